@@ -1,0 +1,117 @@
+"""`ragflow_answer`: an assistant's answer with numbered sources."""
+
+import re
+import time
+
+from connector.errors import ArgumentError, Missing, ModelFailed, Refused
+from connector.models import Answer, Chat, Chunk, Reply
+from connector.search import budget, excerpts, names, scope
+from connector.search.arguments import AnswerArguments
+from connector.search.call import Call
+from connector.search.excerpts import Piece
+from connector.search.formats import present
+from connector.text import clip, json_size, quote, size, to_json
+
+_MARKER = re.compile(r"( ?)\[ ?ID: ?(\d{1,6}(?:, ?(?:ID: ?)?\d{1,6})*) ?\]", re.IGNORECASE)
+_ANSWER_SHARE = 0.7
+
+
+async def chats(call: Call) -> tuple[list[Chat], list[Chat]]:
+    """The assistants that draw on allowed datasets alone, and the others."""
+    everything = await call.ragflow.chats()
+    if not call.settings.datasets:
+        return everything, []
+    call.ragflow.renew()
+    allowed = {dataset.id for dataset in await scope.datasets(call)}
+    usable = [chat for chat in everything if chat.dataset_ids is not None and allowed.issuperset(chat.dataset_ids)]
+    return usable, [chat for chat in everything if chat not in usable]
+
+
+async def answer(call: Call, arguments: AnswerArguments) -> Reply:
+    chat = await _choose(call, arguments.chat or call.settings.chat)
+    started = time.monotonic()
+    reply = await call.ragflow.ask(chat, arguments.question)
+    seconds = round(time.monotonic() - started, 1)
+    if call.settings.datasets:
+        allowed = {dataset.id for dataset in await scope.datasets(call)}
+        if any(chunk.dataset_id and chunk.dataset_id not in allowed for chunk in reply.references):
+            raise _outside(chat.name)
+    if not reply.text:
+        raise ModelFailed("The assistant's answer is empty. Check its chat model in RAGFlow, or use ragflow_retrieval.")
+    return Reply(_write(call, chat, arguments.question, reply, seconds))
+
+
+async def _choose(call: Call, reference: str) -> Chat:
+    usable, refused = await chats(call)
+    if reference:
+        if not names.matching(reference, usable) and names.matching(reference, refused):
+            raise _outside(reference)
+        return names.only("assistant", names.find("assistant", reference, usable))
+    if not usable:
+        raise Missing("This key has no chat assistant that may be used here. Create one, or use ragflow_retrieval.")
+    if len(usable) > 1:
+        raise ArgumentError(f"Name an assistant in chat, or set RAGFLOW_CHAT. There are: {names.listing(usable, 10)}.")
+    return usable[0]
+
+
+def _outside(name: str) -> Refused:
+    return Refused(
+        f"The assistant {quote(name)} draws on datasets outside RAGFLOW_DATASETS. Use another, or ragflow_retrieval."
+    )
+
+
+def _numbered(reply: Answer) -> tuple[str, list[Chunk], list[str]]:
+    """The text with [1], [2] in order of first use, the sources so numbered, and notes."""
+    numbers: dict[int, int] = {}
+    invented = False
+
+    def renumber(marker: re.Match[str]) -> str:
+        nonlocal invented
+        indexes = [int(index) for index in re.findall(r"\d+", marker[2])]
+        real = [index for index in indexes if index < len(reply.references)]
+        invented |= real != indexes
+        cited = "".join(f"[{numbers.setdefault(index, len(numbers) + 1)}]" for index in real)
+        return cited and marker[1] + cited
+
+    text = _MARKER.sub(renumber, reply.text)
+    notes = ["A citation of a source that does not exist was removed."] * invented
+    if not reply.references:
+        notes.append("RAGFlow gave no sources, so nothing backs this answer.")
+    elif not numbers:
+        notes.append("The answer cites nothing. The sources are what the assistant retrieved.")
+    return text, [reply.references[index] for index in numbers] or reply.references, notes
+
+
+def _write(call: Call, chat: Chat, question: str, reply: Answer, seconds: float) -> str:
+    max_bytes = call.settings.max_bytes
+    text, sources, notes = _numbered(reply)
+    notes = budget.notes_within([*notes, *call.notes], budget.notes_room(max_bytes))
+    shown = clip(text, int((max_bytes - 700) * _ANSWER_SHARE))
+    if shown != text:
+        notes.append("The answer is cut to fit RAGFLOW_MAX_BYTES.")
+
+    def write(contents: list[str]) -> str:
+        rows = [
+            {
+                "number": number,
+                "id": chunk.id,
+                "content": content,
+                "document_keyword": clip(chunk.document_name, max_bytes // 25),
+                **present(page=chunk.page),
+                "document_id": chunk.document_id,
+                "dataset_id": chunk.dataset_id,
+                **present(truncated=content != chunk.content),
+            }
+            for number, (chunk, content) in enumerate(zip(sources, contents, strict=False), 1)
+        ]
+        left_out = [f"{len(sources) - len(rows)} more sources did not fit."] * (len(rows) < len(sources))
+        about = {"chat": clip(chat.name, max_bytes // 25), "seconds": seconds}
+        return to_json({"answer": shown, "sources": rows, **about, **present(notes=notes + left_out)})
+
+    pieces = [Piece(chunk.content, f"{question} {text}", rank) for rank, chunk in enumerate(sources)]
+
+    def room(count: int) -> int:
+        return max_bytes - size(write([""] * count))
+
+    count = budget.most(len(pieces), lambda count: room(count) >= excerpts.least_room(pieces[:count], json_size))
+    return write(excerpts.fit([[piece] for piece in pieces[:count]], room(count), json_size))

@@ -1,0 +1,129 @@
+"""Arguments as models send them: numbers in quotes, lists inside strings, "null" for nothing."""
+
+import ast
+import json
+import re
+from difflib import get_close_matches
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from connector import limits
+from connector.errors import ArgumentError
+from connector.models import Json
+from connector.text import encodable, quote, some
+
+_LOOKS_STRUCTURED = re.compile(r"\s*[\[{].*[\]}]\s*", re.DOTALL)
+
+
+def decoded(value: Any) -> Any:
+    """The list or object inside a string, written as JSON or as Python prints it. Anything else as it is."""
+    if isinstance(value, str) and _LOOKS_STRUCTURED.fullmatch(value):
+        # Python's parser needs far more memory than its input, so it sees short values only.
+        for read in (json.loads, ast.literal_eval) if len(value) < 20_000 else (json.loads,):
+            try:
+                return read(value.strip())
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    return value
+
+
+def absent(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower() in ("", "null")
+    return value is None or (isinstance(value, list | dict) and not value)
+
+
+def listed(value: Any) -> list[Any]:
+    value = decoded(value)
+    return [item for item in (value if isinstance(value, list) else [value]) if not absent(item)]
+
+
+def _blank(value: Any) -> bool:
+    return absent(value) or (isinstance(value, list) and all(map(absent, value)))
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if type(value) in (int, float):
+        value = str(value)
+    return encodable(value).strip() if isinstance(value, str) else value
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return _text(value) if isinstance(value, str) else value
+
+
+Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS), BeforeValidator(_text)]
+Question = Annotated[str, Field(max_length=limits.QUESTION_CHARACTERS), BeforeValidator(_text)]
+Names = Annotated[list[Name], Field(max_length=limits.LIST_ITEMS), BeforeValidator(listed)]
+Integer = Annotated[int, BeforeValidator(_number)]
+Number = Annotated[float, BeforeValidator(_number)]
+Switch = Annotated[bool, BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)]
+
+
+class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
+    # Words in a made-up argument's name that show which real argument was meant.
+    guesses: ClassVar[dict[str, str]] = {
+        "metadata_condition": r"^meta|filter|condition|^where$",
+        "dataset_ids dataset_id": r"data_?set|^kbs?(_|$)|knowledge|collection",
+        "document_ids document_id": r"^docs?(_|$)|^document|^file|^sources?$",
+        "question": r"^q$|^query$",
+        "extra_questions": r"^queries$|questions$",
+        "chat": r"^chat|^assistant",
+        "chunk_id": r"^chunk",
+        "name_contains": r"^name|^keywords?$",
+    }
+
+    @classmethod
+    def parse(cls, given: Json) -> tuple[Self, tuple[str, ...]]:
+        """The arguments, and a note on any that were ignored."""
+        if len(given) > limits.LIST_ITEMS:
+            raise ArgumentError(f"The call has {len(given)} arguments. Send only those in the tool's schema.")
+        ignored = [name for name in given if name not in cls.model_fields]
+        for name in ignored:
+            # Ignoring a misspelt filter would widen the search.
+            if meant := cls._meant(name):
+                raise ArgumentError(f"There is no argument {quote(name)}. Use {meant}.")
+        values = {name: value for name, value in given.items() if name not in ignored and not _blank(value)}
+        for name, value in values.items():
+            if _too_deep(decoded(value)):
+                raise ArgumentError(
+                    f"{name} is nested more than {limits.NESTING} levels deep. Send it as the schema says."
+                )
+        try:
+            arguments = cls.model_validate(values)
+        except ValidationError as error:
+            raise ArgumentError(" ".join(map(cls._explain, error.errors()[:3]))) from None
+        return arguments, (f"Ignored unknown arguments: {some([quote(name, 40) for name in ignored])}.",) * bool(
+            ignored
+        )
+
+    @classmethod
+    def _meant(cls, name: str) -> str | None:
+        spelling = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name[:100].strip()).lower()
+        close = get_close_matches(spelling, cls.model_fields, n=1, cutoff=0.75)
+        guessed = (real for reals, words in cls.guesses.items() if re.search(words, spelling) for real in reals.split())
+        return next((real for real in (*close, *guessed) if real in cls.model_fields), None)
+
+    @classmethod
+    def _explain(cls, problem: ErrorDetails) -> str:
+        name = str(problem["loc"][0])
+        description = cls.model_fields[name].description
+        if problem["type"] == "missing" and len(problem["loc"]) == 1:
+            return f"{name} is missing or blank. Send it: {description}"
+        reason = re.sub(r"^Value error, |, unable to parse.*| after validation", "", problem["msg"])
+        reason = re.sub(r"^(Input|String|List|Value) should", "it should", reason)
+        return f"{name} is not valid: {reason}. Correct it and call again."
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        nested = [item for item in level if isinstance(item, list | dict)]
+        level = [inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)]
+    return bool(nested)

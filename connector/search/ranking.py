@@ -1,0 +1,125 @@
+"""One order of hits over all datasets and questions, which no page or page size can change."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import NamedTuple
+
+from connector.errors import ConnectorError
+from connector.models import Chunk, Dataset, Document, Query, Window
+from connector.ragflow import Ragflow
+from connector.tasks import outcome, together
+
+# Keeps a request under a default nginx's 1 MB, and under Elasticsearch's 65,536 terms.
+_DOCUMENTS_A_REQUEST = 10_000
+
+
+class Hit(NamedTuple):
+    chunk: Chunk
+    question: str  # The one that found it.
+
+
+class Source(NamedTuple):
+    query: Query
+    model: str
+
+
+@dataclass(frozen=True)
+class Ranking:
+    hits: list[Hit]
+    has_more: bool
+    capped: bool  # RAGFlow has further matches that no window reaches.
+    failures: dict[Source, ConnectorError]
+    failed_whole: bool
+
+
+def sources(
+    template: Query, questions: Iterable[str], datasets: Sequence[Dataset], documents: Sequence[Document] | None
+) -> list[Source]:
+    """The requests of a search. RAGFlow fails on mixed embedding models, and loses hits on mixed owners."""
+    groups = defaultdict[tuple[str, str], list[str]](list)
+    for dataset in datasets:
+        groups[dataset.embedding_model, dataset.owner].append(dataset.id)
+    scopes = []
+    for (model, _), ids in sorted(groups.items()):
+        members = set(ids)
+        chosen = sorted(document.id for document in documents or () if document.dataset_id in members)
+        # An empty list of documents would mean all of them, so a group with none chosen sends no request.
+        for first in range(0, 1 if documents is None else len(chosen), _DOCUMENTS_A_REQUEST):
+            scopes.append((model, tuple(ids), tuple(chosen[first : first + _DOCUMENTS_A_REQUEST])))
+    return [
+        Source(replace(template, question=question, dataset_ids=dataset_ids, document_ids=document_ids), model)
+        for question in dict.fromkeys(questions)
+        for model, dataset_ids, document_ids in scopes
+    ]
+
+
+class Ranker:
+    """Keeps its replies, so that a second attempt on fresh lists pays only for what changed."""
+
+    def __init__(self, ragflow: Ragflow, max_per_document: int | None) -> None:
+        self._ragflow = ragflow
+        self._max_per_document = max_per_document
+        self._replies: dict[tuple[Query, bool], Window | ConnectorError] = {}
+
+    async def rank(self, sources: Sequence[Source], needed: int) -> Ranking:
+        """The first windows merged; if more hits are needed, what the wide windows add comes after them."""
+        windows, failures = await self._fetch(sources, wide=False)
+        failed_whole = bool(failures) and not windows
+        merged = list(_merge(windows))
+        hits = self._distinct(merged)
+        full = [source for source, window in windows.items() if window.full]
+        capped = False
+        if full and needed >= len(hits):
+            windows, late_failures = await self._fetch(full, wide=True)
+            hits = self._distinct([*merged, *_merge(windows)])
+            failures |= late_failures
+            capped = any(window.full for window in windows.values())
+        return Ranking(hits, needed < len(hits), capped, failures, failed_whole)
+
+    async def _fetch(
+        self, sources: Sequence[Source], wide: bool
+    ) -> tuple[dict[Source, Window], dict[Source, ConnectorError]]:
+        new = [(source.query, wide) for source in sources if (source.query, wide) not in self._replies]
+        self._replies.update(
+            zip(new, await together(outcome(self._ragflow.retrieve(*key)) for key in new), strict=True)
+        )
+        replies = {source: self._replies[source.query, wide] for source in sources}
+        return (
+            {source: reply for source, reply in replies.items() if isinstance(reply, Window)},
+            {source: reply for source, reply in replies.items() if isinstance(reply, ConnectorError)},
+        )
+
+    def _distinct(self, hits: Iterable[Hit]) -> list[Hit]:
+        kept: dict[str, Hit] = {}
+        taken = Counter[str]()
+        for hit in hits:
+            # The knowledge graph's chunk has no document, and a new id in every reply.
+            key = hit.chunk.id if hit.chunk.document_id else hit.chunk.content
+            if key not in kept and taken[hit.chunk.document_id] != self._max_per_document:
+                kept[key] = hit
+                taken[hit.chunk.document_id] += 1
+        return list(kept.values())
+
+
+def _merge(windows: dict[Source, Window]) -> Iterator[Hit]:
+    """Questions take turns, and so do models. Scores compare only within one model, and never after reranking."""
+    comparable = defaultdict[str, defaultdict[object, list[list[Hit]]]](lambda: defaultdict(list))
+    for (query, model), window in windows.items():
+        hits = [Hit(chunk, query.question) for chunk in window.hits]
+        comparable[query.question][query if query.rerank_id else model].append(hits)
+    by_question = []
+    for scales in comparable.values():
+        by_model = [heapq.merge(*lists, key=_best_first) for lists in scales.values()]
+        by_question.append([hit for turn in _turns(by_model) for hit in sorted(turn, key=_best_first)])
+    return (hit for turn in _turns(by_question) for hit in turn)
+
+
+def _turns(lists: Iterable[Iterable[Hit]]) -> Iterator[list[Hit]]:
+    return ([hit for hit in turn if hit] for turn in zip_longest(*lists))
+
+
+def _best_first(hit: Hit) -> float:
+    return -hit.chunk.similarity
