@@ -1,0 +1,103 @@
+"""Write the files that come from the tool table, the settings and the limits: `make generate`."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from connector import flags, limits
+from connector.models import Json
+from connector.server.tools import TOOLS, Tool
+from connector.settings import VARIABLES, Settings
+
+ROOT = Path(__file__).parent.parent
+_BLOCK = re.compile(r"(?s)(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)")
+
+
+def _arguments(tool: Tool) -> Iterator[tuple[str, Json, bool]]:
+    schema = tool.definition(Settings()).input_schema
+    return ((name, field, name in schema["required"]) for name, field in schema["properties"].items())
+
+
+def tools_json() -> str:
+    """The default tools in the format of Docker's MCP registry, which omits false flags."""
+    tools = [
+        {
+            "name": tool.name,
+            "description": tool.description,
+            "arguments": [
+                {"name": name, "type": field["type"]}
+                | ({"items": field["items"]} if "items" in field else {})
+                | {"desc": field["description"]}
+                | ({} if required else {"optional": True})
+                for name, field, required in sorted(_arguments(tool), key=lambda item: (not item[2], item[0]))
+            ],
+            "annotations": {"title": tool.title, "readOnlyHint": True},
+        }
+        for tool in sorted(TOOLS, key=lambda tool: tool.name)
+        if tool.key in Settings().tools
+    ]
+    return json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
+
+
+def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    head = list(head)
+    return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *rows))
+
+
+def _reference(tool: Tool) -> str:
+    rows = (
+        (f"`{name}`" + " (required)" * required, " or ".join(field.get("enum", [field["type"]])), field["description"])
+        for name, field, required in _arguments(tool)
+    )
+    return f"> {tool.description}\n\n{_table(('Argument', 'Type', 'Meaning'), rows)}"
+
+
+def _settings() -> str:
+    def default(value: object) -> str:
+        text = ",".join(value) if isinstance(value, tuple) else str(value or "")
+        return text and f"`{text}`"
+
+    rows = (
+        (f"`{name}`", f"`{flags.flag(name)}`", default(field.default), field.description or "")
+        for name, field in VARIABLES.items()
+    )
+    return _table(("Variable", "Flag", "Default", "Meaning"), rows)
+
+
+def _limits() -> str:
+    error = "A tool error that names the argument"
+    return _table(
+        ("Input", "Limit", "Past it"),
+        (
+            ("A line on stdin", f"{limits.MESSAGE_BYTES // limits.MIB} MiB", "JSON-RPC error -32600"),
+            ("An HTTP body", f"{limits.MESSAGE_BYTES // limits.MIB} MiB", "HTTP 413"),
+            ("A question", f"{limits.QUESTION_CHARACTERS:,} characters", error),
+            ("A name or id", f"{limits.NAME_CHARACTERS} characters", error),
+            ("A list", f"{limits.LIST_ITEMS} items", error),
+            ("`extra_questions`", f"{limits.EXTRA_QUESTIONS} items", error),
+            ("A metadata filter", f"{limits.CONDITIONS} conditions", error),
+            ("Nesting in an argument", f"{limits.NESTING} levels", f"{error}; past about 200, a parse error"),
+            ("Calls in flight", str(limits.CALLS_IN_FLIGHT), "A tool error that says to try again"),
+            ("Legacy SSE streams", str(limits.SSE_STREAMS), "HTTP 503"),
+            ("A reply from RAGFlow", f"{limits.REPLY_BYTES // limits.MIB} MiB, once decompressed", "A tool error"),
+            ("A list from RAGFlow", f"{limits.LISTED_ROWS:,} rows", "A tool error"),
+            ("A picture", f"{limits.PICTURE_BYTES // limits.MIB} MiB", "It is left out, with a note"),
+        ),
+    )
+
+
+def generated() -> dict[Path, str]:
+    """Each generated file as it should be."""
+    blocks = {tool.name: _reference(tool) for tool in TOOLS} | {"settings": _settings(), "limits": _limits()}
+    pages = {
+        path: _BLOCK.sub(lambda match: match[1] + blocks[match[2]] + match[3], path.read_text("utf-8"))
+        for path in (ROOT / "docs").glob("*.md")
+    }
+    return {ROOT / "tools.json": tools_json(), **pages}
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        if not path.exists() or path.read_text("utf-8") != text:
+            path.write_text(text, "utf-8", newline="\n")
