@@ -1,0 +1,62 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+QUESTION ?= How often is the shaft seal replaced?
+
+.PHONY: demo install test lint generate lock test-image registry test-live conformance soak bench recall
+
+# From another folder, so that a .env meant for a real RAGFlow does not apply.
+demo: install
+	@cd examples && "$(BIN)/python" search.py "$(QUESTION)" --demo
+
+install: $(VENV)/.runtime
+
+test: $(VENV)/.dev
+	"$(BIN)/pytest" -q
+
+lint: $(VENV)/.dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+generate: $(VENV)/.dev
+	"$(BIN)/python" -m scripts.generate
+
+test-image: $(VENV)/.dev
+	"$(BIN)/pytest" -q checks/image.py
+
+registry: $(VENV)/.dev
+	"$(BIN)/python" -m scripts.registry "$(REPO)"
+
+test-live: $(VENV)/.dev
+	"$(BIN)/pytest" -q -rs checks/live.py
+
+conformance: $(VENV)/.dev
+	"$(BIN)/pytest" -q checks/conformance.py
+
+soak: $(VENV)/.dev
+	"$(BIN)/pytest" -q -s checks/soak.py
+
+bench: $(VENV)/.dev
+	"$(BIN)/python" -m bench $(ARGS)
+
+recall: $(VENV)/.dev
+	"$(BIN)/python" -m bench.recall "$(FILE)"
+
+# Needs uv.
+LOCK := uv pip compile -q pyproject.toml --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+lock:
+	$(LOCK) -o requirements.txt
+	$(LOCK) --group dev -c requirements.txt -o requirements-dev.txt
+
+$(VENV)/.runtime: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv "$(VENV)"
+	"$(BIN)/pip" install -q --disable-pip-version-check --require-hashes -r requirements.txt
+	"$(BIN)/pip" install -q --disable-pip-version-check --no-deps -e .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.runtime requirements-dev.txt
+	"$(BIN)/pip" install -q --disable-pip-version-check --require-hashes -r requirements-dev.txt
+	@touch $@

@@ -1,0 +1,1 @@
+"""Commands for people: `search`, `doctor`, and the health check of the container."""
