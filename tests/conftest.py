@@ -1,0 +1,35 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from connector.ragflow import session
+from tests.fake import VERSIONS, FakeRagflow
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _direct_and_quick(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    monkeypatch.setattr(session, "_BACKOFF_SECONDS", 0.001)
+
+
+@pytest.fixture(params=VERSIONS)
+async def ragflow(request):
+    """An empty account, on each version in turn."""
+    backend = await FakeRagflow(request.param).start()
+    yield backend
+    await backend.stop()
+
+
+@pytest.fixture
+async def backend():
+    """One version with one small dataset, for behaviour that no version changes."""
+    backend = await FakeRagflow().start()
+    manuals = backend.account.add("Manuals")
+    manuals.add("pump.md", [f"pump step {step}" for step in range(5)], {"year": 2024})
+    manuals.add("valve.md", ["pump and valve"], {"year": 2020})
+    yield backend
+    await backend.stop()

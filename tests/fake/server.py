@@ -1,0 +1,225 @@
+"""The routes. Failures are replayed from the recordings."""
+
+import asyncio
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from tests.fake import ranking, rows
+from tests.fake.account import KEY, Account
+from tests.recordings import RECORDED
+
+VERSIONS = ("0.21.1", "0.27.0", "1.0")
+
+
+@dataclass
+class Seen:
+    path: str
+    query: dict
+    body: dict
+    headers: dict
+    peer: tuple
+    cancelled: bool = False
+
+
+class Failure(Exception):
+    """Ends a request with the reply given."""
+
+
+def ok(data, **more):
+    return web.json_response({"code": 0, "data": data, **more})
+
+
+def failure(code, message, status=200):
+    return Failure(web.json_response({"code": code, "message": message}, status=status))
+
+
+class FakeRagflow:
+    def __init__(self, version="0.27.0"):
+        self.version = version
+        self.account = Account()
+        self.accounts = {KEY: self.account}
+        self.requests = []
+        self.latency = 0
+        self.faults = []  # Each is `async (request, seen) -> response | None`; the first response wins.
+        self.pictures = {}
+        self.extra_hits = []  # Generated rows, which pass RAGFlow's own filters.
+
+    async def start(self, port=0, ssl_context=None):
+        app = web.Application(middlewares=[self._around], client_max_size=2**20)
+        app.router.add_get("/api/v1/datasets", self._datasets)
+        app.router.add_get("/api/v1/datasets/{dataset}/documents", self._documents)
+        app.router.add_get("/api/v1/datasets/{dataset}/documents/{document}/chunks", self._chunks)
+        app.router.add_post("/api/v1/retrieval", self._retrieval)
+        app.router.add_get("/api/v1/chats", self._chats)
+        if self.version != "1.0":
+            app.router.add_post("/api/v1/chats_openai/{chat}/chat/completions", self._answer)
+        if self.version == "0.21.1":
+            app.router.add_get("/v1/document/image/{image}", self._image)
+            for path in ("/v1/llm/my_llms", "/v1/system/version"):
+                app.router.add_get(path, self._browser_only)
+        else:
+            app.router.add_post("/api/v1/openai/{chat}/chat/completions", self._answer)
+            app.router.add_get("/api/v1/documents/images/{image}", self._image)
+            app.router.add_get("/api/v1/models", self._models)
+            app.router.add_get("/api/v1/system/version", self._version)
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", port, ssl_context=ssl_context).start()
+        self.port = self._runner.addresses[0][1]
+        self.url = f"{'https' if ssl_context else 'http'}://127.0.0.1:{self.port}"
+        return self
+
+    async def stop(self):
+        await self._runner.cleanup()
+
+    def sent(self, ending):
+        return [seen for seen in self.requests if seen.path.endswith(ending)]
+
+    def recorded(self, name):
+        reply = RECORDED["0.21.1" if self.version == "0.21.1" else "0.27.0"][name]
+        return Failure(web.json_response(reply["json"], status=reply["status"]))
+
+    def _missing(self, name):
+        return failure(108, "Permission denied") if self.version == "1.0" else self.recorded(name)
+
+    @web.middleware
+    async def _around(self, request, handler):
+        body = await request.json() if request.can_read_body else {}
+        seen = Seen(
+            request.path, dict(request.query), body, dict(request.headers), request.transport.get_extra_info("peername")
+        )
+        self.requests.append(seen)
+        try:
+            await asyncio.sleep(self.latency)
+            for fault in self.faults:
+                if (response := await fault(request, seen)) is not None:
+                    return response
+            if request.match_info.http_exception:
+                raise self.recorded("route_unknown")
+            if self._account(request) is None:
+                raise self.recorded("auth_invalid_datasets")
+            return await handler(request)
+        except Failure as ended:
+            return ended.args[0]
+        except asyncio.CancelledError:
+            seen.cancelled = True
+            raise
+
+    def _account(self, request):
+        return self.accounts.get(request.headers.get("Authorization", "").removeprefix("Bearer "))
+
+    def _page(self, request, items):
+        page, size = int(request.query.get("page", 1)), int(request.query.get("page_size", 30))
+        if size > 100 and self.version != "0.21.1":
+            raise self.recorded("datasets_size101")
+        return items[(page - 1) * size : page * size]
+
+    def _one(self, items, id, recording):
+        for item in items:
+            if item.id == id:
+                return item
+        raise self._missing(recording)
+
+    def _dataset(self, request):
+        return self._one(self._account(request).datasets, request.match_info["dataset"], "documents_unknown_dataset")
+
+    async def _datasets(self, request):
+        if set(request.query) - {"page", "page_size", "orderby", "desc", "id", "name"}:
+            raise self.recorded("datasets_unknown_param")
+        found = self._account(request).datasets
+        if "id" in request.query:
+            found = [self._one(found, request.query["id"], "documents_unknown_dataset")]
+        return ok([rows.dataset(item, self.version) for item in self._page(request, found)], total_datasets=len(found))
+
+    async def _documents(self, request):
+        found = self._dataset(request).documents
+        if "id" in request.query:
+            found = [self._one(found, request.query["id"], "documents_unknown_id")]
+        if part := request.query.get("keywords"):
+            found = [item for item in found if part.lower() in item.name.lower()]
+        return ok(
+            {"docs": [rows.document(item, self.version) for item in self._page(request, found)], "total": len(found)}
+        )
+
+    async def _chunks(self, request):
+        document = self._one(
+            self._dataset(request).documents, request.match_info["document"], "chunks_unknown_document"
+        )
+        found = sorted(document.chunks, key=lambda chunk: not chunk.positions)
+        if "id" in request.query and self.version != "1.0":
+            if self.version == "0.21.1":  # It looks in the whole index.
+                found = [chunk for dataset in self._account(request).datasets for chunk in dataset.chunks]
+            found = [self._one(found, request.query["id"], "chunks_by_id_unknown")]
+        listed = [rows.listed_chunk(item, self.version) for item in self._page(request, found)]
+        return ok({"chunks": listed, "total": len(found), "doc": rows.document(document, self.version)})
+
+    async def _retrieval(self, request):
+        body, account = await request.json(), self._account(request)
+        self._check_options(body, account)
+        datasets = [self._one(account.datasets, id, "retrieval_unknown_dataset") for id in body["dataset_ids"]]
+        if len({dataset.model for dataset in datasets}) > 1:
+            raise self.recorded("retrieval_mixed_embedding_models")
+        if datasets[0].model in account.broken_models:
+            raise self.recorded("retrieval_error_text_contains_401")
+        documents = {document.id: document for dataset in datasets for document in dataset.documents}
+        if not set(body.get("document_ids", ())) <= set(documents):
+            raise self._missing("retrieval_document_ids_other_dataset")
+        # Like a filter that fails open, `metadata_condition` is ignored; and only one owner's index is searched.
+        chosen = [documents[id] for id in body.get("document_ids") or documents]
+        chunks = [chunk for item in chosen if item.dataset.owner == datasets[0].owner for chunk in item.chunks]
+        hits, total = self.rank(body, chunks)
+        found = [*self.extra_hits, *(rows.hit(chunk, score, body, self.version) for chunk, score in hits)]
+        return ok({"chunks": found, "total": total, "doc_aggs": []})
+
+    def rank(self, body, chunks):
+        return ranking.page(self.version, ranking.candidates(body["question"], chunks), body)
+
+    def _check_options(self, body, account):
+        if any(body.get(name, 0) is None for name in ("document_ids", "top_k", "similarity_threshold")):
+            raise self.recorded("retrieval_top_k_null")
+        if not body.get("dataset_ids"):
+            raise failure(102, "`dataset_ids` is required.")
+        size = body.get("page_size", 30)
+        if size > 100 and self.version != "0.21.1":
+            raise self.recorded("retrieval_size101")
+        if self.version == "1.0":
+            if not isinstance(body.get("highlight", False), bool):
+                raise failure(101, "json: cannot unmarshal string into field highlight of type bool")
+            if body.get("page", 1) * size > body.get("rerank_candidates_count", 64):
+                raise failure(102, "page * page_size exceeds rerank_candidates_count")
+        if any(body.get(name) for name in ("keyword", "cross_languages", "use_kg")) and not account.has_chat_model:
+            raise self.recorded("retrieval_keyword_no_chat_model")
+        known = [f"{name}{instance}@Local" for name in account.rerankers for instance in ("", "@lab")]
+        if body.get("rerank_id") and body["rerank_id"] not in known:
+            raise self.recorded("retrieval_rerank_unknown")
+
+    async def _chats(self, request):
+        chats = self._account(request).chats
+        listed = [rows.chat(item, self.version) for item in self._page(request, chats)]
+        return ok(listed if self.version == "0.21.1" else {"chats": listed, "total": len(chats)})
+
+    async def _answer(self, request):
+        body = await request.json()
+        chat = self._one(self._account(request).chats, request.match_info["chat"], "documents_unknown_id")
+        if body.get("stream", True) or body["model"] != "model":
+            raise failure(101, "The fake answers only to model `model`, without streaming.")
+        message = {"role": "assistant", "content": chat.answer}
+        if (body if self.version == "0.21.1" else body.get("extra_body", {})).get("reference"):
+            message["reference"] = [rows.reference(chunk) for chunk in chat.references]
+        return web.json_response({"choices": [{"message": message}], "object": "chat.completion"})
+
+    async def _image(self, request):
+        if request.match_info["image"] not in self.pictures:
+            raise self.recorded("image_unknown")
+        return web.Response(body=self.pictures[request.match_info["image"]], content_type="image/JPEG")
+
+    async def _models(self, request):
+        model = {"instance_name": "lab", "provider_name": "Local", "model_type": ["rerank"]}
+        return ok([{"name": name, **model} for name in self._account(request).rerankers])
+
+    async def _version(self, request):
+        return ok({"version": "v1.0.0"} if self.version == "1.0" else f"v{self.version}")
+
+    async def _browser_only(self, request):
+        raise self.recorded("legacy_my_llms")
