@@ -1,0 +1,44 @@
+"""Write the folder to submit to Docker's MCP registry: `make registry REPO=<url>`."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parent.parent
+_REPOSITORY = re.compile(r"(?:https://github\.com/|git@github\.com:)([\w-]+/[\w.-]+?)(?:\.git)?/?", re.ASCII)
+
+
+def _git(root: Path, *arguments: str) -> str:
+    try:
+        return subprocess.check_output(["git", *arguments], cwd=root, text=True, stderr=subprocess.DEVNULL).rstrip()
+    except (OSError, subprocess.CalledProcessError):
+        sys.exit("Cannot read the commit to pin. Install git, and run this in a clone of the repository.")
+
+
+def write(url: str, root: Path) -> Path:
+    repository = _REPOSITORY.fullmatch(url.strip())
+    if not repository:  # Not echoed: a remote's URL may hold a token.
+        sys.exit("The registry needs a GitHub repository: make registry REPO=https://github.com/<owner>/<name>")
+    commit = _git(root, "rev-parse", "HEAD")
+    if changes := _git(root, "status", "--porcelain"):
+        sys.exit(f"The registry builds a commit, which would lack these changes. Commit them first.\n{changes}")
+
+    # As text, because the registry wants prettier's layout and a YAML dump does not keep it.
+    entry = re.sub(r"(?m)^#.*\n", "", (root / "server.yaml").read_text("utf-8"))
+    entry = entry.replace('project: ""', f"project: https://github.com/{repository[1]}")
+    entry = entry.replace('commit: ""', f'commit: "{commit}"')
+    name: str = yaml.safe_load(entry)["name"]
+    folder = root / "dist" / "servers" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "server.yaml").write_text(entry, "utf-8", newline="\n")
+    shutil.copyfile(root / "tools.json", folder / "tools.json")
+    return folder
+
+
+if __name__ == "__main__":
+    written = write(" ".join(sys.argv[1:]), ROOT).relative_to(ROOT)
+    print(f"Wrote {written}. Push this commit, then copy that folder into servers/ in a fork of docker/mcp-registry.")

@@ -1,0 +1,124 @@
+"""The entries for Docker's MCP registry and Toolkit. The rules restate cmd/validate and pkg/catalog of the registry."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from connector import settings
+from scripts import registry
+from tests.harness import ROOT
+
+URL = "https://github.com/owner/name"
+
+
+def git(clone, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    return subprocess.check_output(["git", *identity, *arguments], cwd=clone, text=True).strip()
+
+
+@pytest.fixture
+def clone(tmp_path):
+    for name in ("server.yaml", "tools.json", ".gitignore"):
+        shutil.copy(ROOT / name, tmp_path)
+    git(tmp_path, "init", "-q")
+    git(tmp_path, "add", ".")
+    git(tmp_path, "commit", "-q", "-m", "Start")
+    return tmp_path
+
+
+@pytest.fixture
+def folder(clone):
+    return registry.write(URL, clone)
+
+
+@pytest.fixture
+def entry(folder):
+    return yaml.safe_load((folder / "server.yaml").read_text())
+
+
+def test_the_entry_passes_the_validator(folder, entry):
+    assert re.fullmatch(r"[a-z0-9-]+", entry["name"])
+    assert folder.parts[-2:] == ("servers", entry["name"])
+    title = entry["about"]["title"]
+    assert not re.search("MCP|Server", title)
+    assert all(word in ("and", "for") or word[0] == word[0].upper() for word in title.split())
+    assert re.fullmatch(r"[a-f0-9]{40}", entry["source"]["commit"])
+    for secret in entry["config"]["secrets"]:
+        assert re.fullmatch(r"[\w-]+\.[\w.-]+", secret["name"], re.ASCII)
+    assert not re.search(r"(?m)[:-] '|\t| $", (folder / "server.yaml").read_text())  # What prettier would change.
+
+
+def test_the_entry_makes_a_catalog_tile(entry):
+    config = entry["config"]
+    assert (entry["type"], entry["image"]) == ("server", f"mcp/{entry['name']}")
+    assert entry["about"]["description"]
+    assert config["description"]
+    properties = config["parameters"]["properties"]
+    assert [item["value"] for item in config["env"]] == [f"{{{{{entry['name']}.{name}}}}}" for name in properties]
+    assert set(config["parameters"]["required"]) <= set(properties)
+    for parameter in properties.values():
+        assert parameter["type"] == "string"
+        assert "default" not in parameter  # The catalog strips it.
+
+
+def test_the_examples_are_valid_settings(entry, tmp_path):
+    examples = {item.get("env", item["name"]): item["example"] for item in entry["config"]["env"]}
+    examples |= {item["env"]: item["example"] for item in entry["config"]["secrets"]}
+    assert set(examples) <= set(settings.VARIABLES)
+    assert all(isinstance(example, str) for example in examples.values())  # The registry garbles any other type.
+    assert settings.load({}, examples, tmp_path).tools == ("retrieval",)
+
+
+def test_the_tools_are_in_the_registrys_format(folder):
+    (tool,) = json.loads((folder / "tools.json").read_text())
+    assert set(tool) == {"name", "description", "arguments", "annotations"}
+    assert tool["annotations"]["readOnlyHint"] is True
+    for argument in tool["arguments"]:
+        assert set(argument) <= {"name", "type", "items", "desc", "optional"}
+        assert argument["desc"]
+        assert isinstance(argument["type"], str)
+        assert set(argument.get("items", {})) == ({"type"} if argument["type"] == "array" else set())
+
+
+def test_the_local_entry_offers_the_same_settings(entry):
+    local = yaml.safe_load((ROOT / "toolkit-entry.yaml").read_text())
+    config = entry["config"]
+    assert {key: local[key] for key in ("title", "description")} == entry["about"]
+    assert (local["name"], local["type"], local["image"]) == (entry["name"], "server", "ragflow-mcp-connector")
+    assert local["env"] == [{key: item[key] for key in ("name", "value")} for item in config["env"]]
+    assert local["secrets"] == [{key: item[key] for key in ("name", "env", "example")} for item in config["secrets"]]
+    assert local["config"] == [{"name": entry["name"], "description": config["description"], **config["parameters"]}]
+
+
+@pytest.mark.parametrize("url", [URL, f"{URL}/", f" {URL}.git\n", "git@github.com:owner/name.git"])
+def test_it_stamps_the_repository_and_commit(clone, folder, url):
+    stamped = yaml.safe_load((registry.write(url, clone) / "server.yaml").read_text())
+    assert stamped["source"] == {"project": URL, "commit": git(clone, "rev-parse", "HEAD")}
+
+
+@pytest.mark.parametrize(
+    "url", ["", "owner/name", "https://example.com/owner/name", f"{URL}/tree/main", "https://secret@github.com/a/b"]
+)
+def test_it_refuses_what_is_not_a_github_repository(clone, url):
+    with pytest.raises(SystemExit, match="make registry REPO=") as refusal:
+        registry.write(url, clone)
+    assert "secret" not in str(refusal.value)
+    assert not (clone / "dist").exists()
+
+
+@pytest.mark.parametrize("name", ["tools.json", "untracked.py"])
+def test_it_refuses_changes_that_the_commit_lacks(clone, name):
+    (clone / name).write_text("[]")
+    with pytest.raises(SystemExit, match=f"(?s)Commit them first.*{name}"):
+        registry.write(URL, clone)
+    assert not (clone / "dist").exists()
+
+
+def test_it_needs_a_commit(tmp_path):
+    git(tmp_path, "init", "-q")
+    with pytest.raises(SystemExit, match="in a clone"):
+        registry.write(URL, tmp_path)
