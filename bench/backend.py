@@ -1,0 +1,70 @@
+"""The fake RAGFlow with generated prose, and a ranking that costs next to nothing."""
+
+import random
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from connector.models import Json
+from tests.fake import FakeRagflow
+
+_WORDS = (
+    "the of and a to in is for with on each before after when must should pump valve seal shaft bearing motor filter "
+    "pressure flow temperature inlet outlet housing gasket coupling impeller sensor alarm operator service interval "
+    "hours inspect replace tighten drain clean measure record check start stop leak noise vibration torque limit"
+)
+_VOCABULARY = _WORDS.split()
+_TEXTS = 101
+
+
+def question(number: int) -> str:
+    """Every call asks something else, so that no server gains from caching results."""
+    verb, part, place = random.Random(number).sample(_VOCABULARY[16:], 3)
+    return f"When must the operator {verb} the {part} {place} of unit {number}?"
+
+
+def _prose(seed: int, size: int) -> str:
+    chance = random.Random(seed)
+    text = ""
+    while len(text) < size:
+        sentence = " ".join(chance.choices(_VOCABULARY, k=chance.randint(8, 24)))
+        text += sentence.capitalize() + chance.choice((". ", ". ", ". ", ".\n"))
+    return text[:size]
+
+
+class Backend(FakeRagflow):
+    def __init__(self, datasets: int = 1, documents: int = 50, chunk_bytes: int = 2000, models: int = 1) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.best: dict[str, list[Any]] = {}  # For each question, the first hit of each reply.
+        self.models = models
+        texts = [_prose(seed, chunk_bytes) for seed in range(_TEXTS)]
+        for number in range(datasets):
+            dataset = self.account.add(f"Dataset {number}", model=f"model-{number % models}@Local")
+            for index in range(documents):
+                dataset.add(f"manual-{index}.md", [texts[index % _TEXTS]], {"year": 2000 + index % 20})
+        self.dataset_ids = [dataset.id for dataset in self.account.datasets]
+
+    def rank(self, body: Json, chunks: list[Any]) -> tuple[list[tuple[Any, float]], int]:
+        """As many hits as were asked for: a server that asks for more than it shows pays for them."""
+        first = zlib.crc32(body["question"].encode())
+        places = range(min(body.get("page_size", 30), len(chunks)))
+        hits = [(chunks[(first + place) % len(chunks)], 0.9 - place / 200) for place in places]
+        self.best.setdefault(body["question"], []).append(hits[0][0])
+        return hits, len(hits)
+
+    def answered(self, asked: str, text: str) -> bool:
+        """Whether a result holds each model's best hit. Some servers report a failure as a success."""
+        shown = [hit for hit in self.best.pop(asked, []) if hit.id in text or hit.content[:40] in text]
+        return len({hit.document.dataset.model for hit in shown}) == self.models
+
+
+@asynccontextmanager
+async def serving(latency: float = 0, port: int = 0, **sizes: int) -> AsyncIterator[Backend]:
+    backend = Backend(**sizes)
+    backend.latency = latency  # type: ignore[assignment]
+    await backend.start(port)  # type: ignore[no-untyped-call]
+    try:
+        yield backend
+    finally:
+        await backend.stop()  # type: ignore[no-untyped-call]
