@@ -40,7 +40,7 @@ class TimedOut(Unavailable):
 
 
 class UnknownRoute(ConnectorError):
-    """The address is not RAGFlow's API, or this version lacks the route."""
+    """The server has no such route, so the request did nothing."""
 
 
 class KeyRejected(ConnectorError):
@@ -48,7 +48,7 @@ class KeyRejected(ConnectorError):
 
 
 class Refused(ConnectorError):
-    """RAGFlow got the request and failed it."""
+    """The server got the request and failed it."""
 
 
 class ModelFailed(Refused):

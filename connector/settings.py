@@ -94,7 +94,8 @@ class Settings(BaseModel, frozen=True, validate_by_name=True, allow_inf_nan=Fals
             value = f"{'https' if re.match(r'[^/]*:443(/|$)', value) else 'http'}://{value}"
         try:
             url = urlsplit(value)
-            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0 and not re.search(r"\s", value)
+            name = (url.hostname or "").encode("idna")
+            valid = url.scheme in ("http", "https") and name and url.port != 0 and not re.search(r"\s", value)
         except ValueError:
             valid = False
         if not valid:
@@ -138,13 +139,16 @@ def load(flags: Mapping[str, str], environ: Mapping[str, str], folder: Path) -> 
     if "RAGFLOW_API_KEY_FILE" in values and "RAGFLOW_API_KEY" not in values:
         values["RAGFLOW_API_KEY"] = _unquote(_read(folder / values["RAGFLOW_API_KEY_FILE"], "RAGFLOW_API_KEY_FILE"))
     try:
-        return Settings.model_validate(values)
+        settings = Settings.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         shown = "" if name in _SECRET else f" {quote(values[name])}"
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise SettingsError(f"{name}{shown} is not valid: {reason}.") from None
+    if settings.mode == "http" and settings.auth == "token" and not (settings.auth_token or settings.api_key):
+        raise SettingsError("MCP_AUTH is token, but callers have nothing to send. Set MCP_AUTH_TOKEN.")
+    return settings
 
 
 def _read(path: Path, name: str) -> str:

@@ -81,7 +81,7 @@ def _without_envelope(response: Response) -> ConnectorError:
     if status in range(300, 400):
         target = re.sub(r"(?<=//)[^/]*@|/api/v1/.*|[?#].*", "", response.headers.get("Location", ""))
         where = quote(target, 200) if "//" in target else "another path"
-        return UnknownRoute(
+        return Refused(
             f"The server redirects to {where}, and the key follows no redirect. Set RAGFLOW_BASE_URL to the "
             "final address of RAGFlow's API."
         )
@@ -97,7 +97,8 @@ def _without_envelope(response: Response) -> ConnectorError:
     if status == 413:
         return Refused("The request is too large for RAGFlow's proxy (HTTP 413). Select fewer documents.")
     what = "a web page" if response.body.lstrip()[:1] == b"<" else "something other than its JSON"
-    return UnknownRoute(f"The address answered with {what} (HTTP {status}), not RAGFlow's API. {_URL_HINT}")
+    kind = UnknownRoute if status == 404 else Refused
+    return kind(f"The address answered with {what} (HTTP {status}), not RAGFlow's API. {_URL_HINT}")
 
 
 def unexpected() -> ConnectorError:

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from connector import __version__, limits
-from connector.errors import ConnectorError, Refused, SettingsError, TimedOut, Unavailable, UnknownRoute
+from connector.errors import ConnectorError, Refused, SettingsError, TimedOut, Unavailable
 from connector.models import Json
 from connector.settings import Settings
 from connector.text import quote
@@ -138,7 +138,7 @@ class Session:
             )
         if isinstance(error, _DROPPED):
             return Unavailable(f"RAGFlow at {url} dropped the connection. Try again, or see whether it is restarting.")
-        return UnknownRoute(f"{url} does not answer in HTTP. Check the scheme, host and port in RAGFLOW_BASE_URL.")
+        return Refused(f"{url} does not answer in HTTP. Check the scheme, host and port in RAGFLOW_BASE_URL.")
 
 
 def _docker_hint(url: str) -> str:

@@ -41,6 +41,7 @@ def listed(value: Any) -> list[Any]:
 
 
 def _blank(value: Any) -> bool:
+    value = decoded(value)
     return absent(value) or (isinstance(value, list) and all(map(absent, value)))
 
 
@@ -74,6 +75,7 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
         "document_ids document_id": r"^docs?(_|$)|^document|^file|^sources?$",
         "question": r"^q$|^query$",
         "extra_questions": r"^queries$|questions$",
+        "similarity_threshold": r"threshold|^min_(score|similarity)",
         "chat": r"^chat|^assistant",
         "chunk_id": r"^chunk",
         "name_contains": r"^name|^keywords?$",
@@ -116,7 +118,7 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
         description = cls.model_fields[name].description
         if problem["type"] == "missing" and len(problem["loc"]) == 1:
             return f"{name} is missing or blank. Send it: {description}"
-        reason = re.sub(r"^Value error, |, unable to parse.*| after validation", "", problem["msg"])
+        reason = re.sub(r"^Value error, |, unable to .*| after validation", "", problem["msg"])
         reason = re.sub(r"^(Input|String|List|Value) should", "it should", reason)
         return f"{name} is not valid: {reason}. Correct it and call again."
 

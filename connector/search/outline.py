@@ -4,6 +4,7 @@ import asyncio
 import math
 from dataclasses import dataclass
 
+from connector.errors import ConnectorError
 from connector.models import Chunk, ChunkPage, Document
 from connector.ragflow import Ragflow
 
@@ -30,12 +31,19 @@ class Outline:
         self._ragflow = ragflow
         self._document = document
         self._pages: dict[int, ChunkPage] = {}
+        self._failure: ConnectorError | None = None
         self._lock = asyncio.Lock()
 
     async def page(self, number: int) -> ChunkPage:
         async with self._lock:
             if number not in self._pages:
-                self._pages[number] = await self._ragflow.chunk_page(self._document, number)
+                if self._failure:
+                    raise self._failure
+                try:
+                    self._pages[number] = await self._ragflow.chunk_page(self._document, number)
+                except ConnectorError as error:
+                    self._failure = error
+                    raise
         return self._pages[number]
 
     async def around(self, chunk: Chunk, distance: int) -> Surroundings | None:

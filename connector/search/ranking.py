@@ -32,7 +32,7 @@ class Ranking:
     has_more: bool
     capped: bool  # RAGFlow has further matches that no window reaches.
     failures: dict[Source, ConnectorError]
-    failed_whole: bool
+    failed_whole: bool  # The failures leave nothing to show.
 
 
 def sources(
@@ -64,20 +64,20 @@ class Ranker:
         self._max_per_document = max_per_document
         self._replies: dict[tuple[Query, bool], Window | ConnectorError] = {}
 
-    async def rank(self, sources: Sequence[Source], needed: int) -> Ranking:
-        """The first windows merged; if more hits are needed, what the wide windows add comes after them."""
+    async def rank(self, sources: Sequence[Source], start: int, end: int) -> Ranking:
+        """The first windows merged; if the page reaches their end, what the wide windows add comes after them."""
         windows, failures = await self._fetch(sources, wide=False)
-        failed_whole = bool(failures) and not windows
         merged = list(_merge(windows))
         hits = self._distinct(merged)
         full = [source for source, window in windows.items() if window.full]
-        capped = False
-        if full and needed >= len(hits):
-            windows, late_failures = await self._fetch(full, wide=True)
-            hits = self._distinct([*merged, *_merge(windows)])
-            failures |= late_failures
-            capped = any(window.full for window in windows.values())
-        return Ranking(hits, needed < len(hits), capped, failures, failed_whole)
+        if not full or end < len(hits):
+            return Ranking(hits, end < len(hits), False, failures, failed_whole=bool(failures) and not windows)
+        windows, late = await self._fetch(full, wide=True)
+        hits = self._distinct([*merged, *_merge(windows)])
+        capped = any(window.full for window in windows.values())
+        # A window that failed must not pass for the end of the hits.
+        more, failed_whole = end < len(hits) or bool(late), bool(late) and start >= len(hits)
+        return Ranking(hits, more, capped, late | failures, failed_whole)
 
     async def _fetch(
         self, sources: Sequence[Source], wide: bool

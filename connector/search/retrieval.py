@@ -53,13 +53,14 @@ async def _attempt(call: Call, arguments: SearchArguments, ranker: Ranker) -> Re
     query = await _query(call, arguments)
     questions = [arguments.question, *arguments.extra_questions]
     end = arguments.page * arguments.page_size
-    ranked = await ranker.rank(ranking.sources(query, questions, selection.datasets, selection.documents), end)
+    start = end - arguments.page_size
+    ranked = await ranker.rank(ranking.sources(query, questions, selection.datasets, selection.documents), start, end)
     if ranked.failed_whole:
         errors = sorted(ranked.failures.values(), key=lambda error: not isinstance(error, Missing))
         raise await rerankers.explain(call, query.rerank_id, errors[0])
 
     datasets = {dataset.id: dataset for dataset in selection.datasets}
-    hits = ranked.hits[end - arguments.page_size : end]
+    hits = ranked.hits[start:end]
     notes = _failure_notes(ranked, datasets, several_questions=len(set(questions)) > 1)
     named_empty = bool(selection.skipped and (arguments.dataset_ids or arguments.document_ids))
     if not ranked.hits:
@@ -145,7 +146,7 @@ def _empty_note(call: Call, selection: _Selection, ranked: Ranking, query: Query
     look = call.hint("list_documents", "ragflow_list_documents shows what is parsed.")
     if selection.skipped and not selection.datasets:
         empty = names.listing(selection.skipped)
-        return f"Nothing was searched: {empty} holds 0 chunks. Upload and parse documents in RAGFlow first.{look}"
+        return f"Nothing was searched: no chunks are parsed yet in {empty}. Parse documents in RAGFlow first.{look}"
     if not selection.datasets:
         return "Nothing was searched: this key sees no datasets. Create one in RAGFlow, or have one shared."
     failed = {id for source in ranked.failures for id in source.query.dataset_ids}

@@ -11,7 +11,6 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from connector.errors import SettingsError
 from connector.settings import Settings, bare_credential
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -33,8 +32,6 @@ class Gate:
         self._token = settings.auth_token or settings.api_key
         self._origins = origins(settings)
         self._hosts = [host.lower().removesuffix(":*") for host in settings.allowed_hosts]
-        if self._mode == "token" and not self._token:
-            raise SettingsError("MCP_AUTH is token, but callers have nothing to send. Set MCP_AUTH_TOKEN.")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._check(scope) or self._app)(scope, receive, send)

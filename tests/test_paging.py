@@ -1,0 +1,91 @@
+import asyncio
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.fake import VERSIONS, FakeRagflow, faults
+from tests.harness import connect, notes
+
+ROOMY = {"max_bytes": 100_000}
+
+
+def fill(backend, *sizes):
+    for number, size in enumerate(sizes):
+        dataset = backend.account.add(f"Set {number}", model=f"model{number}@Local")
+        dataset.add("log.txt", [f"pump check {index}" for index in range(size)])
+
+
+async def test_six_pages_hold_sixty_distinct_hits(ragflow):
+    fill(ragflow, 260)
+    async with connect(ragflow) as assistant:
+        ids = [id for page in range(1, 7) for id in await assistant.ids(page=page)]
+        assert len(set(ids)) == 60
+        assert await assistant.ids(page=14, page_size=1) == [ids[13]]
+    assert {seen.body["page"] for seen in ragflow.sent("/retrieval")} == {1}
+
+
+async def test_a_page_of_100_goes_as_far_as_the_server_allows(ragflow):
+    fill(ragflow, 260)
+    async with connect(ragflow) as assistant:
+        result = await assistant.search(page_size=100, **ROOMY)
+    assert len({chunk["id"] for chunk in result["chunks"]}) == (63 if ragflow.version == "0.21.1" else 100)
+    assert result["pagination"]["has_more"] is False
+    assert "ranks no further" in notes(result)
+
+
+async def test_a_server_that_refuses_the_wide_window_is_asked_for_less(backend):
+    backend.account.datasets.clear()
+    fill(backend, 260)
+    refusal = faults.reply({"code": 102, "message": "page * page_size exceeds the window"})
+    backend.faults.append(faults.on("/retrieval", refusal, when=lambda seen: seen.body["page_size"] > 64))
+    async with connect(backend) as assistant:
+        assert len(await assistant.ids(page=6)) == 10
+
+
+async def test_a_later_page_that_fails_is_an_error_and_not_the_end(backend):
+    fill(backend, 260)
+    backend.faults.append(
+        faults.on("/retrieval", faults.reply(status=500), when=lambda seen: seen.body["page_size"] > 32)
+    )
+    async with connect(backend) as assistant:
+        assert "HTTP 500" in await assistant.error(question="pump", page=6)
+
+
+async def test_a_page_past_the_end_says_so(backend):
+    async with connect(backend) as assistant:
+        result = await assistant.search(page=3, page_size=5)
+    assert result["pagination"] == {"page": 3, "page_size": 5, "total_chunks": 6, "total_pages": 2, "has_more": False}
+    assert "past the end: there are 6 hits" in notes(result)
+
+
+@settings(max_examples=25)
+@given(
+    version=st.sampled_from(VERSIONS),
+    sizes=st.lists(st.sampled_from([1, 9, 31, 32, 33, 64, 130]), min_size=1, max_size=3),
+    page_sizes=st.lists(st.integers(5, 100), min_size=2, max_size=2, unique=True),
+    extra=st.sampled_from([[], ["check 7"]]),
+)
+def test_every_page_size_gives_one_order_without_repeats(version, sizes, page_sizes, extra):
+    async def walk(backend, page_size):
+        ids, page, more = [], 0, True
+        while more:
+            page += 1
+            async with connect(backend) as assistant:  # A new server for each page, as in Docker's Toolkit.
+                result = await assistant.search(page=page, page_size=page_size, extra_questions=extra, **ROOMY)
+            assert result["chunks"]
+            ids += [chunk["id"] for chunk in result["chunks"]]
+            more = result["pagination"]["has_more"]
+        assert result["pagination"]["total_chunks"] == len(ids)
+        return ids
+
+    async def both():
+        backend = await FakeRagflow(version).start()
+        fill(backend, *sizes)
+        try:
+            return [await walk(backend, page_size) for page_size in page_sizes]
+        finally:
+            await backend.stop()
+
+    one, other = asyncio.run(both())
+    assert one == other
+    assert len(set(one)) == len(one) >= sum(min(size, 63) for size in sizes)

@@ -1,0 +1,83 @@
+"""The real process, over its pipes."""
+
+import asyncio
+import json
+import signal
+
+import pytest
+
+from connector import limits
+from tests.fake import KEY, faults
+from tests.harness import process, run, until, variables
+
+MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+
+
+def line(method, id=None, **params):
+    return (
+        json.dumps({"jsonrpc": "2.0", **({} if id is None else {"id": id}), "method": method, "params": params}) + "\n"
+    )
+
+
+def handshake(revision="2025-06-18"):
+    hello = line(
+        "initialize", 1, protocolVersion=revision, capabilities={}, clientInfo={"name": "pipe", "version": "1"}
+    )
+    return hello + line("notifications/initialized")
+
+
+def call(id=2, question="valve", **more):
+    return line("tools/call", id, name="ragflow_retrieval", arguments={"question": question}, **more)
+
+
+async def piped(backend, text, **more):
+    status, out, err = await run(stdin=text.encode(), env=variables(backend, **more))
+    assert status == 0, err
+    return {reply["id"]: reply for reply in map(json.loads, out.splitlines())}, err
+
+
+@pytest.mark.parametrize("revision", ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"])
+async def test_a_piped_handshake_and_call_are_both_answered(backend, revision):
+    backend.latency = 0.1
+    replies, _ = await piped(backend, handshake(revision) + call())
+    assert replies[1]["result"]["protocolVersion"] == revision
+    assert "pump and valve" in replies[2]["result"]["content"][0]["text"]
+
+
+async def test_2026_needs_no_handshake_and_the_log_keeps_secrets(backend):
+    backend.faults.append(faults.on("/retrieval", faults.reply({"code": 100, "message": f"valve {KEY}"}), times=1))
+    replies, log = await piped(backend, call(1, _meta=MODERN) + call(2, _meta=MODERN).rstrip(), LOG_LEVEL="debug")
+    assert sorted(reply["result"]["isError"] for reply in replies.values()) == [False, True]
+    assert log.count("INFO ragflow_retrieval") == 2
+    assert "DEBUG" in log
+    assert KEY not in log + str(replies)
+    assert "valve" not in log
+
+
+async def test_bad_lines_do_not_end_the_session(backend):
+    huge = call(3, "x" * limits.MESSAGE_BYTES * 3)
+    id_last = (
+        json.dumps(dict(sorted(json.loads(call("four", "x" * limits.MESSAGE_BYTES)).items(), reverse=True))) + "\n"
+    )
+    deep = call(5, "deep").replace('"deep"', "[" * 500 + "]" * 500)
+    replies, _ = await piped(backend, f"\ufeff{handshake()}\nnot json\n{huge}{id_last}{deep}{call()}")
+    assert "over 1 MiB" in replies[3]["error"]["message"]
+    assert "over 1 MiB" in replies["four"]["error"]["message"]
+    assert replies[5]["error"]["code"] == -32700
+    assert replies[2]["result"]["isError"] is False
+
+
+async def test_a_cancelled_call_does_not_hold_up_the_exit(backend):
+    backend.faults.append(faults.on("/retrieval", faults.hang))
+    replies, _ = await piped(backend, handshake() + call() + line("notifications/cancelled", requestId=2), timeout=600)
+    assert list(replies) == [1]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+async def test_a_signal_ends_the_process_while_stdin_is_open(backend, stop):
+    backend.faults.append(faults.on("/retrieval", faults.hang))
+    async with process(env=variables(backend, timeout=600)) as child:
+        child.stdin.write((handshake() + call()).encode())
+        await until(lambda: backend.sent("/retrieval"))
+        child.send_signal(stop)
+        assert await asyncio.wait_for(child.wait(), 30) == 0
