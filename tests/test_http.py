@@ -1,0 +1,203 @@
+"""The real process in HTTP mode."""
+
+import asyncio
+import json
+import signal
+from contextlib import asynccontextmanager
+
+import aiohttp
+import httpx2
+import pytest
+from mcp import Client
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from connector import limits
+from tests.fake import KEY, Account, faults
+from tests.harness import Assistant, free_port, notes, run, sidecar, until, variables
+
+CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+CALL["params"] = {"name": "ragflow_retrieval", "arguments": {"question": "pump"}}
+ROUTES = [("POST", "/mcp"), ("POST", "/mcp/"), ("GET", "/mcp"), ("GET", "/sse"), ("POST", "/messages/")]
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+@asynccontextmanager
+async def assistant_at(url, headers, mode="auto"):
+    async with httpx2.AsyncClient(headers=headers, timeout=60) as http:
+        sse = url.endswith("/sse")
+        transport = sse_client(url, headers) if sse else streamable_http_client(url, http_client=http)
+        async with Client(transport, mode="legacy" if sse else mode) as client:
+            await client.list_tools()
+            yield Assistant(client)
+
+
+async def status(server, path="/mcp", method="POST", headers=None, **body):
+    body = body or ({"json": CALL} if method == "POST" else {})
+    async with aiohttp.request(method, server.url + path, headers=headers, allow_redirects=False, **body) as response:
+        return response.status
+
+
+async def test_a_client_of_ragflows_own_server_connects_unchanged(backend):
+    async with sidecar(variables(backend, LOG_LEVEL="DEBUG")) as server:
+        for path in ("/mcp", "/mcp/", "/sse"):
+            for headers in (bearer(KEY), {"api_key": KEY}, {"X-Api-Key": KEY}):
+                for mode in ("auto", "legacy"):
+                    async with assistant_at(server.url + path, headers, mode) as assistant:
+                        assert len(await assistant.ids()) == 6
+        for accept in ("application/json", "application/json, text/event-stream"):
+            headers = bearer(KEY) | {"Accept": accept}
+            async with aiohttp.request("POST", f"{server.url}/mcp/", json=CALL, headers=headers) as response:
+                assert (await response.json())["result"]["isError"] is False
+    assert len(backend.sent("/datasets")) == 1
+    assert [line for line in server.log if KEY in line or "ERROR" in line] == []
+
+
+async def test_the_gate_and_bad_bodies(backend):
+    allowed = {"MCP_AUTH_TOKEN": "the-token", "MCP_ALLOWED_ORIGINS": "https://App.example/"}
+    async with sidecar(variables(backend, **allowed)) as server:
+        token = bearer("the-token")
+        for method, path in ROUTES:
+            for headers in ({}, bearer("wrong"), bearer(KEY), bearer(""), {"api_key": "é"}):
+                assert await status(server, path, method, headers) == 401, (path, headers)
+            for origin in ("https://evil.example", "null", "http://localhost.evil.example", "http://["):
+                assert await status(server, path, method, token | {"Origin": origin}) == 403
+        assert backend.requests == []
+        for more in (
+            {"Host": "ragflow-mcp:9382"},
+            {"Origin": "http://localhost:6274"},
+            {"Origin": "https://app.example"},
+        ):
+            assert await status(server, headers=token | more) == 200
+        preflight = {"Origin": "https://app.example", "Access-Control-Request-Method": "POST"}
+        assert await status(server, method="OPTIONS", headers=preflight) == 200
+
+        async def endless():
+            for _ in range(3):
+                yield bytes(limits.MESSAGE_BYTES // 2)
+
+        as_json = token | {"Content-Type": "application/json"}
+        assert await status(server, headers=as_json, data=endless()) == 413
+        for body in (b"{", b"", b"\xff", b"[]", b"[" * 100_000):
+            assert await status(server, headers=as_json, data=body) == 400
+    assert [line for line in server.log if "ERROR" in line] == []
+
+
+@pytest.mark.parametrize("more", [{"MCP_AUTH": "none"}, {"MCP_ALLOWED_HOSTS": "Sidecar, other:1"}])
+async def test_host_is_checked_without_auth_or_with_a_list(backend, more):
+    listed = "MCP_ALLOWED_HOSTS" in more
+    async with sidecar(variables(backend, **more)) as server:
+        expected = {"localhost": 200, "[::1]:9": 200, "evil.example": 421, "other:2": 421}
+        expected |= dict.fromkeys(("sidecar", "sidecar:9382", "other:1"), 200 if listed else 421)
+        credential = bearer(KEY) if listed else {}
+        assert {host: await status(server, headers=credential | {"Host": host}) for host in expected} == expected
+
+
+async def test_tenants_share_nothing(backend):
+    backend.accounts["bobs-key"] = bob = Account()
+    bob.add("Secrets", owner="bob").add("plan.md", ["pump plan"])
+
+    async def set_cookie(request):
+        response = await backend._datasets(request)
+        response.set_cookie("session", "ann")
+        return response
+
+    backend.faults.append(faults.on("/datasets", set_cookie, times=1))
+    env = variables(backend, api_key="", base_url=backend.url.replace("127.0.0.1", "localhost"))
+    async with (
+        sidecar(env) as server,
+        assistant_at(f"{server.url}/mcp", bearer(KEY)) as ann,
+        assistant_at(f"{server.url}/sse", {"api_key": "bobs-key"}) as bob,
+    ):
+        expected = [{"pump.md", "valve.md"}, {"plan.md"}]
+        assert await asyncio.gather(*(caller.files() for caller in (ann, bob) * 20)) == expected * 20
+        assert [await ann.files(), await bob.files()] == expected
+        assert "Manuals" not in await bob.error(question="pump", dataset_ids="Manual")
+        assert "plan.md" not in await ann.error(question="pump", document_ids="plan")
+        assert "Secrets" not in notes(await ann.search("fresco"))
+        await bob.error(question="pump", document_ids=backend.account.datasets[0].documents[0].id)
+        assert await status(server) == 401
+
+        async with aiohttp.request("GET", f"{server.url}/sse", headers=bearer(KEY)) as stream:
+            await stream.content.readline()
+            endpoint = (await stream.content.readline()).decode().split()[1]
+            assert await status(server, endpoint, headers=bearer("bobs-key")) == 404
+            assert await status(server, endpoint, headers=bearer(KEY)) == 202
+    assert not any("Cookie" in seen.headers for seen in backend.requests)
+
+
+@pytest.mark.parametrize(("key", "ready"), [(KEY, 200), ("", 200), ("wrong-key", 503)])
+async def test_probes(backend, key, ready):
+    async with sidecar(variables(backend, api_key=key)) as server:
+        assert await status(server, "/health", "GET") == 200
+        assert backend.requests == []
+        assert await status(server, "/ready", "GET") == ready
+        await backend.stop()
+        await asyncio.sleep(1.1)
+        async with aiohttp.request("GET", f"{server.url}/ready") as response:
+            assert (response.status, await response.json()) == (503, {"ready": False})
+
+
+async def test_sigterm_lets_calls_finish_and_a_restart_breaks_no_client(backend):
+    release, port = asyncio.Event(), free_port()
+
+    async def held(request):
+        await release.wait()
+
+    async def with_progress(assistant):
+        async def ignore(*progress): ...
+
+        result = await assistant.client.call_tool("ragflow_retrieval", {"question": "pump"}, progress_callback=ignore)
+        return json.loads(result.content[0].text)["chunks"]
+
+    backend.faults.append(faults.on("/retrieval", held))
+    async with (
+        sidecar(variables(backend), port=port) as server,
+        assistant_at(f"{server.url}/mcp", bearer(KEY), "legacy") as streamable,
+    ):
+        async with assistant_at(f"{server.url}/sse", bearer(KEY)) as sse:
+            calls = asyncio.gather(streamable.ids(), with_progress(streamable), sse.ids())
+            await until(lambda: len(backend.sent("/retrieval")) == 3)
+            server.send_signal(signal.SIGTERM)
+            await asyncio.sleep(1)
+            release.set()
+            assert [len(hits) for hits in await calls] == [6, 6, 6]
+            assert await asyncio.wait_for(server.wait(), 30) == 0
+        assert [line for line in server.log if "ERROR" in line] == []
+        async with sidecar(variables(backend), port=port):
+            assert len(await streamable.ids()) == 6
+
+
+async def test_hanging_up_stops_the_request_to_ragflow(backend):
+    backend.faults.append(faults.on("/retrieval", faults.hang))
+    async with sidecar(variables(backend, timeout=600)) as server:
+        call = asyncio.create_task(status(server, headers=bearer(KEY)))
+        await until(lambda: backend.sent("/retrieval"))
+        call.cancel()
+        await until(lambda: backend.requests[-1].cancelled and "cancelled" in server.log[-1])
+    assert [line for line in server.log if "ERROR" in line] == []
+
+
+async def test_progress_reaches_an_http_client(backend):
+    backend.account.add_chat("Helper", [])
+    backend.latency, heard = 0.05, []
+
+    async def listen(progress, total, message):
+        heard.append(message)
+
+    async with sidecar(variables(backend, tools="answer")) as server:
+        for mode in ("auto", "legacy"):
+            async with assistant_at(f"{server.url}/mcp", bearer(KEY), mode) as assistant:
+                await assistant.client.call_tool("ragflow_answer", {"question": "Why?"}, progress_callback=listen)
+            assert heard.pop().startswith("Waiting for RAGFlow")
+            heard.clear()
+
+
+async def test_start_up_errors_name_the_setting(backend):
+    for env, name in (({"MCP_AUTH": "token"}, "MCP_AUTH_TOKEN"), ({"MCP_PORT": str(backend.port)}, "MCP_PORT")):
+        code, _, err = await run("--mcp-mode=http", env=env)
+        assert (code, err.count("\n")) == (2, 1)
+        assert name in err
