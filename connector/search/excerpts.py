@@ -4,25 +4,33 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from connector.text import fold, keywords
 
 Cost = Callable[[str], int]  # The bytes a text takes in the result. The costs of parts add up to no less.
 
-GAP = " […] "
+GAP = "[…]"
 _SHORTEST_LINE = 60
-_LONGEST_LINE = 200
-_WHOLE_SHARE = 0.45  # Of the room, for hits that are kept whole.
-_REACH = 250  # Bytes over which a match's weight on the lines around it halves.
-_RANK_DECAY = 0.7
-_NEIGHBOR_WEIGHT = 0.4
 _MOST_TERMS = 40
 
+# Tuned with `make recall`: see docs/performance.md.
+_LONGEST_LINE = 140
+_WHOLE_SHARE = 0.25  # Of the room, for hits that are kept whole.
+_OWN_LINE = 2  # A word's weight on its own line, against 1 right beside it.
+_REACH_AFTER = 400  # Bytes at which that weight halves. An explanation mostly follows its subject.
+_REACH_BEFORE = 100
+_EVEN_SHARE = 0.5  # What any line of a hit is worth against its best, since answers also use other words.
+_MATCH_POWER = 1.5  # How much a hit gains by matching better than the others.
+_HALF_RANK = 1  # The rank at which a hit's weight has halved.
+_RARITY_POWER = 1.5
+_RANK_POWER = 1
+_NEIGHBOR_WEIGHT = 0.4
+
 _SUFFIX = re.compile(r"(?<=\w{3})(ation|ing|ies|ied|ed|es|ly|e|y|(?<!s)s)$")
-# A sentence, a table row or a line; but a line that goes on in lower case is wrapped prose.
-_LINE_END = re.compile(r"[.!?]\s+|[。！？；]\s*|</tr>\s*|\n(?![ \t]*[a-z])")
+# A sentence, a table row or a line; but a long line that breaks off is wrapped prose.
+_LINE_END = re.compile(r"[.!?](?<![. ].)\s+|[。！？；]\s*|</tr>\s*|\n(?<![^\n]{55}[^\n:|>]\n)")
 _TABLE_HEAD = re.compile(r"<th[ >]|\|\s*\n\s*\|?\s*:?-{3}")
 
 
@@ -126,42 +134,55 @@ def _halves(text: str, longest: int, cost: Cost) -> Iterator[tuple[str, int]]:
     yield from _halves(text[cut:], longest, cost)
 
 
+def _weigh(parts: Sequence[tuple[Piece, list[_Line]]]) -> None:
+    """Value each line by the question's rare words in it and near it, and by the rank of its hit."""
+    texts = {line: fold(line.text) for _, lines in parts for line in lines}
+    for question in {piece.question for piece, _ in parts}:
+        holders = [found for term in _terms(question) if (found := _holders(term, texts))]
+        own = [
+            (piece, lines, _nearness(lines, holders, len(texts)))
+            for piece, lines in parts
+            if piece.question == question
+        ]
+        best_of_all = max(max(scores) for _, _, scores in own)
+        ranks = {rank: place for place, rank in enumerate(sorted({piece.rank for piece, _, _ in own}), 1)}
+        for piece, lines, scores in own:
+            best = max(scores)
+            weight = (best / best_of_all) ** _MATCH_POWER / (1 + (ranks[piece.rank] / _HALF_RANK) ** _RANK_POWER)
+            for line, score in zip(lines, scores, strict=True):
+                line.value = weight * _NEIGHBOR_WEIGHT**piece.distance * (score / best + _EVEN_SHARE)
+            _raise_table_head(piece.text, lines)
+
+
 def _terms(question: str) -> list[str]:
-    """Rough stems, which also match inside longer words and identifiers."""
     return list(dict.fromkeys(_SUFFIX.sub("", word)[:7] for word in keywords(question)))[:_MOST_TERMS]
 
 
-def _weigh(parts: Sequence[tuple[Piece, list[_Line]]]) -> None:
-    """Value each line by the rare words of the question in it and near it, and by the rank of its hit."""
-    folded = {line: fold(line.text) for _, lines in parts for line in lines}
-    scores: dict[str, dict[_Line, float]] = {}
-    for question in {piece.question for piece, _ in parts}:
-        scores[question] = score = dict.fromkeys(folded, 0.0)
-        for term in _terms(question):
-            holders = [line for line, text in folded.items() if term in text]
-            rarity = math.log(1 + len(folded) / max(len(holders), 1))
-            for line in holders:
-                score[line] += rarity
-    for piece, lines in parts:
-        own = [scores[piece.question][line] for line in lines]
-        near = [a + b for a, b in zip(_spread(lines, own), _spread(lines[::-1], own[::-1])[::-1], strict=True)]
-        values = [score + carried for score, carried in zip(own, near, strict=True)]
-        best = max(values) or 1
-        weight = (piece.rank + 1) ** -_RANK_DECAY * _NEIGHBOR_WEIGHT**piece.distance
-        for place, (line, value) in enumerate(zip(lines, values, strict=True)):
-            # With nothing to go by, the start of a text says most about it.
-            line.value = weight * (value / best + 0.01 / (place + 1))
-        _raise_table_head(piece.text, lines)
+def _holders(stem: str, texts: dict[_Line, str]) -> set[_Line]:
+    """The lines in which a word, or a part of an identifier, starts with the stem."""
+    start = re.compile("(?<![a-z0-9])" * stem.isascii() + re.escape(stem))
+    return {line for line, text in texts.items() if stem in text and start.search(text)}
 
 
-def _spread(lines: Sequence[_Line], scores: Sequence[float]) -> list[float]:
-    """For each line, what reaches it from the matches before it."""
-    reached, carried = [], 0.0
-    for line, score in zip(lines, scores, strict=True):
-        fade = 0.5 ** (line.cost / 2 / _REACH)
-        reached.append(carried * fade)
-        carried = max(carried * fade, score) * fade
-    return reached
+def _nearness(lines: Sequence[_Line], holders: Sequence[set[_Line]], line_count: int) -> list[float]:
+    """For each line, the sum over the question's words of their rarity, faded by the distance to their nearest use."""
+    middles = [end - line.cost / 2 for line, end in zip(lines, accumulate(line.cost for line in lines), strict=True)]
+    scores = [1e-9] * len(lines)  # Where no word matches, lines tie, and so are kept from the start on.
+    for holding in holders:
+        uses = [-math.inf, *(middle for line, middle in zip(lines, middles, strict=True) if line in holding), math.inf]
+        if len(uses) == 2:
+            continue
+        rarity, following = math.log(1 + line_count / len(holding)) ** _RARITY_POWER, 1
+        for place, middle in enumerate(middles):
+            if middle == uses[following]:
+                scores[place] += rarity * _OWN_LINE
+                following += 1
+            else:
+                distance = min(
+                    (middle - uses[following - 1]) / _REACH_AFTER, (uses[following] - middle) / _REACH_BEFORE
+                )
+                scores[place] += rarity / (1 + distance)
+    return scores
 
 
 def _raise_table_head(text: str, lines: Sequence[_Line]) -> None:

@@ -1,0 +1,112 @@
+import pytest
+
+from tests.harness import connect, notes
+
+METADATA = {
+    "a": {"author": "Ada Lovel", "year": 2024, "day": "2024-03-15", "tags": ["pump", "manual"], "code": "007"},
+    "b": {"author": "Bob", "year": "999", "day": "2023-12-01T23:00:00", "tags": ["valve"], "code": 7, "draft": True},
+    "c": {"author": "", "year": 2024.5, "day": "unknown", "tags": []},
+    "d": {},
+}
+CASES = [
+    ("author", ("=", "is", "IS", "=="), "ada lovel", "a"),
+    ("Author", ("≠", "!=", "not is"), "Bob", "ac"),
+    ("year", ("=",), 2024, "a"),
+    ("year", ("=",), "2024.0", "a"),
+    ("year", (">",), "1000", "ac"),
+    ("year", ("<",), 2024, "b"),
+    ("year", ("≥", ">="), "2024", "ac"),
+    ("year", ("≤", "<="), 2024, "ab"),
+    ("year", (">",), "soon", ""),
+    ("day", (">",), "2023-12-01", "a"),
+    ("day", ("<=", "="), "2023/12/1", "b"),
+    ("day", ("<",), "2023-12-02T00:30:00+02:00", ""),
+    ("author", ("contains",), "LOVE", "a"),
+    ("author", ("contains",), "Bob and Ada", ""),
+    ("author", ("not contains", "NOT_CONTAINS"), "love", "bc"),
+    ("author", ("start with",), "b", "b"),
+    ("author", ("end with",), "el", "a"),
+    ("author", ("empty",), "", "c"),
+    ("tags", ("empty",), None, "c"),
+    ("author", ("not empty",), "", "ab"),
+    ("author", ("in",), ["Bob", "Eve"], "b"),
+    ("author", ("in",), "Ada Lovel, Bob", "ab"),
+    ("author", ("in",), "Bobby", ""),
+    ("year", ("in",), "[999, 2024]", "ab"),
+    ("author", ("not in",), ["Bob"], "ac"),
+    ("tags", ("is", "contains", "in"), "pump", "a"),
+    ("tags", ("not is", "not in"), "pump", "bc"),
+    ("code", ("=",), "007", "a"),
+    ("code", ("=",), 7, "b"),
+    ("draft", ("=",), "true", "b"),
+    ("colour", ("=", "!=", "empty", "not contains"), "red", ""),
+]
+
+
+def where(*conditions, **logic):
+    keys = ("name", "comparison_operator", "value")
+    return {"conditions": [dict(zip(keys, condition, strict=True)) for condition in conditions], **logic}
+
+
+@pytest.fixture
+async def library(ragflow):
+    datasets = [ragflow.account.add("One"), ragflow.account.add("Two", model="bge@Local")]
+    for index, (name, metadata) in enumerate(METADATA.items()):
+        datasets[index % 2].add(name, ["pump"], metadata)
+    return ragflow
+
+
+async def test_every_operator(library):
+    async with connect(library) as assistant:
+        for key, operators, value, expected in CASES:
+            for operator in operators:
+                found = await assistant.files(metadata_condition=where((key, operator, value)))
+                assert found == set(expected), (key, operator, value)
+    assert all(seen.body["document_ids"] for seen in library.sent("/retrieval"))
+
+
+async def test_logic_in_any_case_and_beside_document_ids(library):
+    both = (("year", ">", 1000), ("tags", "not empty", ""))
+    async with connect(library) as assistant:
+        await assistant.search()
+        for logic, expected in (("and", "a"), ("AND", "a"), (None, "a"), ("or", "abc"), (" Or", "abc")):
+            assert await assistant.files(metadata_condition=where(*both, logic=logic)) == set(expected)
+        assert await assistant.files(metadata_condition=where(("colour", "=", "red"), both[0])) == set()
+        a, b = (dataset.documents[0].id for dataset in library.account.datasets)
+        assert await assistant.files(metadata_condition=where(both[0]), document_ids=[a, b]) == {"a"}
+        assert await assistant.files(metadata_condition=where(both[0]), document_ids=[b]) == set()
+
+
+async def test_no_match_searches_nothing_and_says_what_exists(library):
+    async with connect(library) as assistant:
+        result = await assistant.search(metadata_condition=where(("tags", "=", "fan")))
+    assert "Keys and values that exist: “tags” (“pump”, “manual”, “valve”), “author” (“Ada Lovel”" in notes(result)
+    assert library.sent("/retrieval") == []
+
+
+async def test_an_unknown_operator_lists_the_known_ones(backend):
+    async with connect(backend) as assistant:
+        message = await assistant.error(question="pump", metadata_condition=where(("year", "like", "2")))
+    assert all(operator in message for _, operators, _, _ in CASES for operator in operators[:1])
+
+
+async def test_generated_rows_do_not_slip_past_a_filter(backend):
+    dataset = backend.account.datasets[0]
+    backend.extra_hits = [{"id": "x", "content": "Summary", "document_id": dataset.id, "dataset_id": dataset.id}]
+    async with connect(backend) as assistant:
+        assert await assistant.files(metadata_condition=where(("year", "=", 2020))) == {"valve.md"}
+
+
+async def test_twenty_thousand_documents_are_listed_side_by_side_and_once(backend):
+    dataset = backend.account.add("Large")
+    for number in range(20_000):
+        dataset.add(f"{number}.md", ["turbine"] * (number in (0, 19_998, 19_999)), {"number": number})
+    backend.latency = 0.075  # One request after another would take 15 seconds.
+    async with connect(backend, timeout=12) as assistant:
+        assert await assistant.files("turbine", metadata_condition=where(("number", ">", 0))) == {
+            "19998.md",
+            "19999.md",
+        }
+        backend.requests.clear()
+        assert await assistant.files("turbine", metadata_condition=where(("number", "=", 0))) == {"0.md"}
+    assert len(backend.requests) == 1

@@ -1,0 +1,34 @@
+from tests.fake import faults
+from tests.harness import connect
+
+
+async def test_the_default_reranker_lowers_the_default_threshold(ragflow):
+    ragflow.account.add("Manuals").add("pump.md", ["pump"])
+    ragflow.account.rerankers.append("other")
+    async with connect(ragflow, rerank_id="msmarco-rerank@Local") as assistant:
+        result = await assistant.search()
+        assert (len(result["chunks"]), result["query_info"]["similarity_threshold"]) == (1, 0)
+        assert await assistant.ids(rerank_id="other@Local", similarity_threshold=0.2) == []
+    assert [seen.body["rerank_id"] for seen in ragflow.sent("/retrieval")] == ["msmarco-rerank@Local", "other@Local"]
+
+
+async def test_a_bare_name_is_completed_or_its_spelling_explained(ragflow):
+    ragflow.account.add("Manuals").add("pump.md", ["pump"])
+    async with connect(ragflow) as assistant:
+        if ragflow.version == "0.21.1":
+            assert "as name@Provider" in await assistant.error(question="pump", rerank_id="msmarco-rerank")
+            return
+        assert await assistant.ids(rerank_id="MSMARCO-rerank")
+        for wrong in ("marco", "marco@Local"):
+            assert "one of: “msmarco-rerank@lab@Local”" in await assistant.error(question="pump", rerank_id=wrong)
+
+
+async def test_a_bare_name_on_the_model_list_of_0_24(backend):
+    models = {"Local": {"llm": [{"name": "msmarco-rerank", "type": "rerank"}, {"name": "chat", "type": "chat"}]}}
+    backend.faults.append(
+        faults.on("/models", faults.reply({"code": 404, "message": "Not Found: /api/v1/models"}, 404))
+    )
+    backend.faults.append(faults.on("/my_llms", faults.reply({"code": 0, "data": models})))
+    async with connect(backend) as assistant:
+        assert await assistant.ids(rerank_id="msmarco-rerank")
+        assert (await assistant.error(question="pump", rerank_id="chat")).endswith("one of: “msmarco-rerank@Local”.")
