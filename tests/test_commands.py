@@ -1,0 +1,61 @@
+"""`search` and `doctor`, as a person runs them."""
+
+import pytest
+
+from tests.fake import KEY
+from tests.harness import free_port, run, variables
+
+
+def statuses(out):
+    return " ".join(f"{check}:{status}" for status, check, *_ in map(str.split, out.splitlines()))
+
+
+async def test_search_prints_hits_and_no_control_characters(backend):
+    backend.account.add("Odd").add("odd\x1b[2J.md", ["turbine \x1b]0;title\x07 水泵", "turbine two"])
+    status, out, _ = await run(
+        "search", "turbine", "title", "--dataset", "odd", "--page-size=1", env=variables(backend)
+    )
+    assert status == 0
+    assert out.startswith("1. odd [2J.md (Odd, 0.")
+    assert out.endswith(")\n   turbine ]0;title 水泵\n\nFor more hits, add --page 2.\n")
+
+
+async def test_a_failed_search_is_one_line_on_stderr(backend):
+    assert await run("search", "pump", "--dataset=Manual", env=variables(backend)) == (
+        1,
+        "",
+        "ragflow-mcp: No dataset has the name or id “Manual”. Nearest: “Manuals”.\n",
+    )
+
+
+async def test_doctor_on_a_healthy_ragflow(ragflow):
+    ragflow.account.add("Manuals").add("pump.md", ["pump"])
+    status, out, _ = await run("doctor", env=variables(ragflow, rerank_id="msmarco-rerank@Local"))
+    assert (status, statuses(out)) == (0, "settings:ok reach:ok key:ok version:ok datasets:ok search:ok reranker:ok")
+    assert "“minilm@Local” embeds “Manuals”" in out
+    assert "“pump” found 1 hit" in out
+    assert KEY not in out
+
+
+@pytest.mark.parametrize(
+    ("more", "check", "fix"),
+    [
+        ({"timeout": "soon"}, "settings", "RAGFLOW_TIMEOUT"),
+        ({"MCP_MODE": "http", "MCP_AUTH": "token", "api_key": ""}, "settings", "MCP_AUTH_TOKEN"),
+        ({"base_url": f"127.0.0.1:{free_port()}"}, "reach", "RAGFLOW_BASE_URL"),
+        ({"api_key": ""}, "key", "RAGFLOW_API_KEY is not set"),
+        ({"api_key": "wrong-key"}, "key", "rejected"),
+        ({"datasets": "Manuals,Gone"}, "datasets", "“Gone”"),
+        ({"datasets": "Manuals", "rerank_id": "gone@Local"}, "reranker", "msmarco-rerank@lab@Local"),
+        ({}, "search", "“Broken”"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_doctor_names_the_fix(backend, more, check, fix):
+    backend.account.add("Broken", model="broken").add("a.md", ["pump"])
+    backend.account.broken_models.add("broken")
+    status, out, _ = await run("doctor", env=variables(backend, **more))
+    (failure,) = (line for line in out.splitlines() if line.startswith("FAIL"))
+    assert status != 0
+    assert failure.split()[1] == check
+    assert fix in failure

@@ -1,0 +1,67 @@
+import json
+import re
+
+import pytest
+
+from tests.harness import connect, notes
+
+
+async def test_datasets_are_listed_as_they_are_now(ragflow):
+    dataset = ragflow.account.add("Manuals")
+    async with connect(ragflow, tools="all", rerank_id="a@Local") as assistant:
+        await assistant.search()
+        dataset.add("a.md", ["one", "two"])
+        result = await assistant.call("list_datasets")
+    counts = {"document_count": 1, "chunk_count": 2, "embedding_model": "minilm@Local"}
+    assert result["datasets"] == [{"name": "Manuals", "id": dataset.id, "description": "", **counts}]
+    assert result["ragflow_version"] == {"0.21.1": "unknown", "0.27.0": "v0.27.0", "1.0": "v1.0.0"}[ragflow.version]
+    assert result["reranker"] == "a@Local"
+
+
+async def test_documents_show_their_parse_state_and_metadata(ragflow):
+    dataset = ragflow.account.add("Manuals")
+    done = dataset.add("Done.md", ["one"], {"year": 2024})
+    for state in ("RUNNING", "FAIL", "UNSTART"):
+        dataset.add(f"{state}.md").state = state
+    async with connect(ragflow, tools="all") as assistant:
+        everything = await assistant.call("list_documents", dataset_id="manuals")
+        one = await assistant.call("list_documents", dataset_id=[dataset.id], name_contains="done")
+        none = await assistant.call("list_documents", dataset_id="manuals", name_contains="a&page=2")
+    assert [document["state"] for document in everything["documents"]] == ["done", "parsing", "failed", "waiting"]
+    facts = {"state": "done", "chunk_count": 1, "updated": "2026-12-25T09:12:59Z", "metadata": {"year": 2024}}
+    assert one["documents"] == [{"name": "Done.md", "id": done.id, **facts}]
+    assert "No file name contains" in notes(none)
+
+
+@pytest.mark.parametrize("max_bytes", [1000, 8000])
+@pytest.mark.parametrize("kind", ["datasets", "documents", "chats"])
+async def test_long_lists_keep_the_budget_and_lose_no_row(ragflow, kind, max_bytes):
+    account = ragflow.account
+    first = account.add("First")
+    for number in range(110):
+        name = f"{number}" + "长" * number
+        account.add(name, model=name)
+        account.add_chat(name, account.datasets[:number])
+        first.add(name, metadata={f"{name}{key}": "值" * 300 for key in range(number % 40)})
+    ids, paging = [], {"page": 1, "page_size": 100}
+    async with connect(ragflow, tools="all", max_bytes=max_bytes, rerank_id="r" * 200) as assistant:
+        while paging:
+            text = await assistant.text(
+                f"list_{kind}", **paging, **({"dataset_id": "First"} if kind == "documents" else {})
+            )
+            assert len(text.encode()) <= max_bytes
+            result = json.loads(text)
+            ids += [row["id"] for row in result[kind]]
+            at = result["pagination"]
+            following = {"page": at["page"] + 1, "page_size": at["page_size"]} if at["has_more"] else None
+            paging = dict(re.findall(r"(\w+)=(\d+)", notes(result))) or following
+    assert ids == [item.id for item in (first.documents if kind == "documents" else getattr(account, kind))]
+
+
+async def test_the_full_format_lists_one_object_a_line_as_ragflows_own_server_does(backend):
+    backend.account.add("Second")
+    async with connect(backend, tools="list_datasets", format="full") as assistant:
+        lines = (await assistant.text("list_datasets", page_size=1000)).splitlines()
+    assert [(row["id"], row["description"]) for row in map(json.loads, lines)] == [
+        (dataset.id, "") for dataset in backend.account.datasets
+    ]
