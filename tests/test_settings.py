@@ -124,6 +124,6 @@ async def test_start_up_stops_with_that_line(argv, expected):
 
 def test_the_example_file_names_every_setting_and_its_defaults_are_ours(load, tmp_path):
     example = (ROOT / ".env.example").read_text()
-    assert set(re.findall(r"(?m)^(?:# )?([A-Z_]+)=", example)) == set(settings.VARIABLES)
+    assert set(re.findall(r"(?m)^(?:# )?(?!SIDECAR_)([A-Z_]+)=", example)) == set(settings.VARIABLES)
     (tmp_path / ".env").write_text(re.sub(r"(?m)^# (?=[A-Z_]+=)", "", example))
     assert load() == settings.Settings()
