@@ -40,7 +40,8 @@ class Backend(FakeRagflow):
         self.models = models
         texts = [_prose(seed, chunk_bytes) for seed in range(_TEXTS)]
         for number in range(datasets):
-            dataset = self.account.add(f"Dataset {number}", model=f"model-{number % models}@Local")
+            # Ids differ between sizes, so that a server that outlives a backend sees its cache is stale.
+            dataset = self.account.add(f"Dataset {number} of {datasets}", model=f"model-{number % models}@Local")
             for index in range(documents):
                 dataset.add(f"manual-{index}.md", [texts[index % _TEXTS]], {"year": 2000 + index % 20})
         self.dataset_ids = [dataset.id for dataset in self.account.datasets]

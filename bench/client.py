@@ -113,6 +113,7 @@ async def _process(command: list[str], backend: Backend, stdio: bool) -> AsyncIt
     # An empty folder, so that no .env leads the server to a real RAGFlow.
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+b") as log:
         pipe, env = asyncio.subprocess.PIPE, environment(variables(backend))
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed server has its bytecode.
         child = await asyncio.create_subprocess_exec(
             *command, stdin=pipe, stdout=pipe if stdio else log, stderr=log, env=env, cwd=folder, limit=2**26
         )

@@ -77,7 +77,8 @@ async def rows(server: Server) -> AsyncIterator[Row]:
 async def memory(server: Server, calls: int) -> str:
     """Resident memory after each quarter of the calls."""
     readings = []
-    async with serving() as backend, session(server, backend) as opened:
+    # Ten hits of this size still need excerpts, and the run ends sooner.
+    async with serving(chunk_bytes=1000) as backend, session(server, backend) as opened:
         for _quarter in range(4):
             for _batch in range(calls // 4 // _CALLERS):
                 await at_once(opened.search, _CALLERS)

@@ -17,7 +17,7 @@ from tests.fake import KEY
 LATENCY = 0.15
 FAULTS = (Failed, TimeoutError, aiohttp.ClientError)
 _IMPORTS = "import mcp.server.stdio, aiohttp"
-_CPU_ROUNDS, _CPU_CALLS = 8, 50
+_WARM_UP, _CPU_CALLS = 20, 300
 
 Job = Callable[[], Awaitable[object]]
 Row = list[str]
@@ -121,24 +121,23 @@ class Comparison:
 
     async def _cpu(self) -> AsyncIterator[Row]:
         async with self._serving() as backend, self._all(backend) as (sessions, _):
-            spent: dict[Session, list[float]] = {s: [] for s in sessions if s.server.started_here or s.server.pid}
-            failures = {}
-            for _round in range(1 + _CPU_ROUNDS):
-                for opened in list(spent):
-                    before = opened.cpu_seconds()
+            watched = [opened for opened in sessions if opened.server.started_here or opened.server.pid]
+            failures, before = {}, {}
+            for turn in range(-_WARM_UP, _CPU_CALLS):
+                if turn == 0:
+                    before = {opened: opened.cpu_seconds() for opened in watched}
+                for opened in list(watched):
                     try:
-                        for _call in range(_CPU_CALLS):
-                            await opened.search(dataset_ids=backend.dataset_ids)
-                        spent[opened].append((opened.cpu_seconds() - before) / _CPU_CALLS)
+                        await opened.search(dataset_ids=backend.dataset_ids)
                     except FAULTS as error:
                         failures[opened.server] = failed(opened.server, error)
-                        del spent[opened]
-            cpu = {opened.server: 1000 * statistics.mean(rounds[1:]) for opened, rounds in spent.items()}
+                        watched.remove(opened)
+            cpu = {opened.server: 1000 * (opened.cpu_seconds() - before[opened]) / _CPU_CALLS for opened in watched}
             first = next(iter(cpu.values()), 1)
             cells = {server: f"{ms / first:.2f} ({ms:.1f} ms)" for server, ms in cpu.items()}
             yield self._row("Server CPU a warm search / the first column's", failures | cells)
-            cells = {opened.server: f"{opened.megabytes():.0f} MB" for opened in spent}
-            yield self._row(f"Resident memory after {(1 + _CPU_ROUNDS) * _CPU_CALLS} searches", failures | cells)
+            cells = {opened.server: f"{opened.megabytes():.0f} MB" for opened in watched}
+            yield self._row("Resident memory", failures | cells)
 
     async def _start(self) -> AsyncIterator[Row]:
         async def imports() -> None:
