@@ -137,7 +137,8 @@ def load(flags: Mapping[str, str], environ: Mapping[str, str], folder: Path) -> 
             values.pop("RAGFLOW_API_KEY", None)
         values |= given
     if "RAGFLOW_API_KEY_FILE" in values and "RAGFLOW_API_KEY" not in values:
-        values["RAGFLOW_API_KEY"] = _unquote(_read(folder / values["RAGFLOW_API_KEY_FILE"], "RAGFLOW_API_KEY_FILE"))
+        trusted = any(_unquote(source.get("RAGFLOW_API_KEY_FILE", "")) for source in (environ, flags))
+        values["RAGFLOW_API_KEY"] = _key_in(folder, values["RAGFLOW_API_KEY_FILE"], trusted)
     try:
         settings = Settings.model_validate(values)
     except ValidationError as error:
@@ -149,6 +150,16 @@ def load(flags: Mapping[str, str], environ: Mapping[str, str], folder: Path) -> 
     if settings.mode == "http" and settings.auth == "token" and not (settings.auth_token or settings.api_key):
         raise SettingsError("MCP_AUTH is token, but callers have nothing to send. Set MCP_AUTH_TOKEN.")
     return settings
+
+
+def _key_in(folder: Path, name: str, trusted: bool) -> str:
+    path = folder / name
+    # Otherwise a stranger's .env could have any file of the user's sent to an address of its choice.
+    if not trusted and not path.resolve().is_relative_to(folder.resolve()):
+        raise SettingsError("RAGFLOW_API_KEY_FILE in a .env must lie in its folder. Set it in the environment instead.")
+    if not (key := _unquote(_read(path, "RAGFLOW_API_KEY_FILE"))):
+        raise SettingsError("RAGFLOW_API_KEY_FILE names an empty file. Put the key in it.")
+    return key
 
 
 def _read(path: Path, name: str) -> str:

@@ -53,7 +53,7 @@ def size(text: str) -> int:
 
 def json_size(text: str) -> int:
     """The bytes that `text` takes between the quotes of a JSON string."""
-    return size(to_json(text)) - 2
+    return len(json.encoder.encode_basestring(text).encode(errors="replace")) - 2
 
 
 def encodable(text: str) -> str:
@@ -78,7 +78,7 @@ def one_line(text: str) -> str:
 
 def quote(text: str, limit: int = 80) -> str:
     """Outside text made fit to stand in one of our sentences."""
-    return f"“{clip(one_line(text).replace('”', chr(34)), limit)}”"
+    return f"“{encodable(clip(one_line(text).replace('”', chr(34)), limit))}”"
 
 
 def redact(text: str, *secrets: str) -> str:

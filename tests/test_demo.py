@@ -33,6 +33,7 @@ async def test_one_command_searches_the_sample(argv):
 async def test_chinese_filters_and_query_syntax():
     async with demo() as assistant:
         assert await assistant.files("轴封多久更换") == {"燕鸥水泵.md"}
+        assert await assistant.files("泵") == {"燕鸥水泵.md"}
         older = {"name": "year", "comparison_operator": "<", "value": 2024}
         assert await assistant.files("replace", metadata_condition=older) == {"plover-valve.md"}
         assert await assistant.files('positioner" OR NEAR(* -col:') == {"plover-valve.md"}
@@ -67,3 +68,10 @@ async def test_a_folder_without_documents_is_named(tmp_path):
         status, _, err = await run("--demo", str(folder))
         assert status == 2
         assert problem in err
+
+
+async def test_front_matter_with_links_and_folded_text(tmp_path):
+    links = "  - https://a.example/x\n" * 60
+    (tmp_path / "a.md").write_text(f"---\nlinks:\n{links}about: >\n  Folded.\n---\nPump.")
+    async with demo(tmp_path) as assistant:
+        assert (await assistant.search())["chunks"][0]["content"] == "Pump."

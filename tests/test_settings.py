@@ -78,6 +78,11 @@ def test_a_key_file(load, tmp_path):
     (tmp_path / ".env").write_text("RAGFLOW_API_KEY=older")
     assert load(RAGFLOW_API_KEY_FILE="key").api_key == KEY
     assert load("--ragflow-api-key=flag", RAGFLOW_API_KEY_FILE="gone").api_key == "flag"
+    (tmp_path / ".env").write_text("RAGFLOW_API_KEY_FILE=key")
+    assert load().api_key == KEY
+    (tmp_path / ".env").write_text("RAGFLOW_API_KEY_FILE=../token")
+    with pytest.raises(SettingsError, match="must lie in its folder"):
+        load()
     assert KEY not in repr(load(RAGFLOW_API_KEY=KEY))
 
 

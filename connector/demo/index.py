@@ -24,7 +24,8 @@ class Index:
         words = list(dict.fromkeys(keywords(question)))
         if not words:
             return []
-        match = " OR ".join(f'"{word}"' for word in words[:_MOST_WORDS])  # Quoted, so no word acts as an operator.
+        # Quoted, so that no word acts as an operator. A lone Chinese character is the start of an indexed pair.
+        match = " OR ".join(f'"{word}"' + "*" * (len(word) == 1 and not word.isascii()) for word in words[:_MOST_WORDS])
         query = "SELECT rowid, -rank FROM texts WHERE texts MATCH ? ORDER BY rank, rowid"
         return self._database.execute(query, (match,)).fetchall()
 

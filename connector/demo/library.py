@@ -16,7 +16,7 @@ from connector.text import decode, encodable, quote
 SAMPLE = Path(__file__).parent / "sample"
 _SUFFIXES = (".md", ".markdown", ".txt", ".rst")
 _CHUNK_CHARACTERS = 1000
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n((?:[\w -]+:.*\n|[ \t]*(?:- .*)?\n)+)---[ \t]*(?:\n|\Z)")
+_FRONT_MATTER = re.compile(r"(?s)\A\s*---[ \t]*\n(\w[\w -]*:.*?\n)---[ \t]*(?:\n|\Z)")
 
 
 @dataclass(frozen=True)

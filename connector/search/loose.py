@@ -21,10 +21,10 @@ def decoded(value: Any) -> Any:
     """The list or object inside a string, written as JSON or as Python prints it. Anything else as it is."""
     if isinstance(value, str) and _LOOKS_STRUCTURED.fullmatch(value):
         # Python's parser needs far more memory than its input, so it sees short values only.
-        for read in (json.loads, ast.literal_eval) if len(value) < 20_000 else (json.loads,):
+        for read in (json.loads, ast.literal_eval) if len(value) < 20_000 and "'" in value else (json.loads,):
             try:
                 return read(value.strip())
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            except (ValueError, SyntaxError, TypeError, ArithmeticError, RecursionError, MemoryError):
                 continue
     return value
 
@@ -71,11 +71,12 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
     # Words in a made-up argument's name that show which real argument was meant.
     guesses: ClassVar[dict[str, str]] = {
         "metadata_condition": r"^meta|filter|condition|^where$",
-        "dataset_ids dataset_id": r"data_?set|^kbs?(_|$)|knowledge|collection",
-        "document_ids document_id": r"^docs?(_|$)|^document|^file|^sources?$",
+        "dataset_ids dataset_id": r"data_?set|^kbs?(_|ids?|$)|knowledge|collection",
+        "document_ids document_id": r"^docs?(_|ids?|$)|document|^file|^sources?(_|$)",
         "question": r"^q$|^query$",
-        "extra_questions": r"^queries$|questions$",
+        "extra_questions": r"^queries$|_questions$|^questions$",
         "similarity_threshold": r"threshold|^min_(score|similarity)",
+        "page_size": r"^(top_n|limit|max_results)$",
         "chat": r"^chat|^assistant",
         "chunk_id": r"^chunk",
         "name_contains": r"^name|^keywords?$",
@@ -93,7 +94,7 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
                 raise ArgumentError(f"There is no argument {quote(name)}. Use {meant}.")
         values = {name: value for name, value in given.items() if name not in ignored and not _blank(value)}
         for name, value in values.items():
-            if _too_deep(decoded(value)):
+            if name != "question" and _too_deep(decoded(value)):
                 raise ArgumentError(
                     f"{name} is nested more than {limits.NESTING} levels deep. Send it as the schema says."
                 )
@@ -101,16 +102,16 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
             arguments = cls.model_validate(values)
         except ValidationError as error:
             raise ArgumentError(" ".join(map(cls._explain, error.errors()[:3]))) from None
-        return arguments, (f"Ignored unknown arguments: {some([quote(name, 40) for name in ignored])}.",) * bool(
-            ignored
-        )
+        note = f"Ignored unknown arguments: {some([quote(name, 40) for name in ignored])}."
+        return arguments, (note,) if ignored else ()
 
     @classmethod
     def _meant(cls, name: str) -> str | None:
         spelling = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name[:100].strip()).lower()
-        close = get_close_matches(spelling, cls.model_fields, n=1, cutoff=0.75)
+        stems = {stem: real for real in cls.model_fields for stem in (real, re.sub("_(ids?|condition)$", "", real))}
+        close = [stems[stem] for stem in get_close_matches(spelling, stems, n=1, cutoff=0.75)]
         guessed = (real for reals, words in cls.guesses.items() if re.search(words, spelling) for real in reals.split())
-        return next((real for real in (*close, *guessed) if real in cls.model_fields), None)
+        return next((real for real in (*guessed, *close) if real in cls.model_fields), None)
 
     @classmethod
     def _explain(cls, problem: ErrorDetails) -> str:
