@@ -30,4 +30,5 @@ def configure(settings: Settings) -> None:
     level = logging.getLevelNamesMapping()[settings.log_level]
     # Below WARNING, libraries log whole messages.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
+    logging.getLogger("mcp.server.sse").setLevel(logging.CRITICAL)  # It logs a caller's bad request as our error.
     logging.getLogger("connector").setLevel(level)

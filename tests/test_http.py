@@ -126,6 +126,8 @@ async def test_tenants_share_nothing(backend):
             endpoint = (await stream.content.readline()).decode().split()[1]
             assert await status(server, endpoint, headers=bearer("bobs-key")) == 404
             assert await status(server, endpoint, headers=bearer(KEY)) == 202
+            assert await status(server, endpoint, headers=bearer(KEY), json=[]) == 400
+    assert [line for line in server.log if "ERROR" in line] == []
     assert not any("Cookie" in seen.headers for seen in backend.requests)
 
 
@@ -197,7 +199,37 @@ async def test_progress_reaches_an_http_client(backend):
 
 
 async def test_start_up_errors_name_the_setting(backend):
-    for env, name in (({"MCP_AUTH": "token"}, "MCP_AUTH_TOKEN"), ({"MCP_PORT": str(backend.port)}, "MCP_PORT")):
+    cases = [({"MCP_AUTH": "token"}, "MCP_AUTH_TOKEN"), ({"MCP_AUTH_TOKEN": "token"}, "RAGFLOW_API_KEY")]
+    for env, name in (*cases, ({"MCP_PORT": str(backend.port)}, "MCP_PORT")):
         code, _, err = await run("--mcp-mode=http", env=env)
         assert (code, err.count("\n")) == (2, 1)
         assert name in err
+
+
+async def test_a_busy_server_is_ready_and_a_second_interrupt_ends_it(backend):
+    backend.faults.append(faults.on("/retrieval", faults.hang))
+    async with sidecar(variables(backend, max_connections=1, timeout=600)) as server:
+        call = asyncio.create_task(status(server, headers=bearer(KEY)))
+        await until(lambda: backend.sent("/retrieval"))
+        assert await status(server, "/ready", "GET") == 200
+        for _ in range(2):
+            server.send_signal(signal.SIGINT)
+            await asyncio.sleep(0.3)
+        assert await asyncio.wait_for(server.wait(), 30) == 130
+        await asyncio.gather(call, return_exceptions=True)
+
+
+async def test_sigterm_waits_for_a_call_whose_body_is_still_arriving(backend):
+    async with sidecar(variables(backend)) as server:
+
+        async def late_body():
+            yield b" "
+            await asyncio.sleep(0.3)
+            server.send_signal(signal.SIGTERM)
+            await asyncio.sleep(1)
+            yield json.dumps(CALL | {"params": CALL["params"] | {"_meta": {"progressToken": 1}}}).encode()
+
+        backend.latency = 0.5
+        headers = bearer(KEY) | {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+        async with aiohttp.request("POST", f"{server.url}/mcp", data=late_body(), headers=headers) as response:
+            assert "pump step" in await response.text()

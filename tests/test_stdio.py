@@ -63,6 +63,7 @@ async def test_bad_lines_do_not_end_the_session(backend):
     replies, _ = await piped(backend, f"\ufeff{handshake()}\nnot json\n{huge}{id_last}{deep}{call()}")
     assert "over 1 MiB" in replies[3]["error"]["message"]
     assert "over 1 MiB" in replies["four"]["error"]["message"]
+    assert replies[None]["error"]["code"] == -32700
     assert replies[5]["error"]["code"] == -32700
     assert replies[2]["result"]["isError"] is False
 

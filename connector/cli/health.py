@@ -16,7 +16,7 @@ _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 def healthy(command_line: list[str]) -> bool:
     given = {}
-    for variable in ("MCP_MODE", "MCP_HOST", "MCP_PORT"):
+    for variable in settings.VARIABLES:
         for word, following in zip(command_line, [*command_line[1:], ""], strict=True):
             name, equals, value = word.partition("=")
             if name == flags.flag(variable):

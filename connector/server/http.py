@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
+import os
 import signal
 import socket
+from types import FrameType
 
 import uvicorn
 from sse_starlette.sse import AppStatus
+from starlette.types import Receive, Scope, Send
 
 from connector.errors import SettingsError
 from connector.server.routes import application
@@ -23,7 +26,8 @@ class _Sidecar(uvicorn.Server):
     def __init__(self, service: Service) -> None:
         super().__init__(
             uvicorn.Config(
-                application(service),
+                self._counting,
+                interface="asgi3",
                 log_config=None,
                 access_log=False,
                 server_header=False,
@@ -33,6 +37,21 @@ class _Sidecar(uvicorn.Server):
             )
         )
         self._service = service
+        self._app = application(service)
+        self._open_posts = 0
+
+    async def _counting(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_post = scope.get("method") == "POST"
+        self._open_posts += is_post
+        try:
+            await self._app(scope, receive, send)
+        finally:
+            self._open_posts -= is_post
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if self.should_exit and sig == signal.SIGINT:
+            os._exit(128 + sig)  # A second Ctrl-C means now.
+        super().handle_exit(sig, frame)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await asyncio.gather(super().shutdown(sockets), self._end_streams())
@@ -40,15 +59,20 @@ class _Sidecar(uvicorn.Server):
     async def _end_streams(self) -> None:
         """Event streams never end by themselves. End them once the last answer has had time to leave."""
         while True:
-            idle = not self._service.calls_in_flight
+            idle = self._idle()
             await asyncio.sleep(_POLL_SECONDS)
-            if idle and not self._service.calls_in_flight:
+            if idle and self._idle():
                 AppStatus.should_exit = True
                 return
+
+    def _idle(self) -> bool:
+        return not (self._open_posts or self._service.calls_in_flight)
 
 
 async def serve(service: Service) -> None:
     settings = service.settings
+    if settings.auth_token and not (settings.auth or settings.api_key):
+        raise SettingsError("MCP_AUTH_TOKEN is set, but RAGFLOW_API_KEY is not. Set the key, or MCP_AUTH=passthrough.")
     sidecar = _Sidecar(service)
     host = settings.host.strip("[]")
     try:

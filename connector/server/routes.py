@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from connector import limits
 from connector.errors import ConnectorError
-from connector.ragflow import Ragflow
+from connector.ragflow import Connector, Ragflow
 from connector.ragflow.cache import Cache
 from connector.server.gate import Gate, origins, refusal
 from connector.server.service import Service
@@ -30,6 +30,13 @@ _READY_SECONDS = 3
 def application(service: Service) -> Starlette:
     streamable = _Streamable(service)
     sse = _LegacySse(service)
+    probe = Connector(service.settings)  # A pool of its own, so that a busy server still counts as ready.
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        async with streamable.running():
+            yield
+        await probe.close()
 
     def gated(paths: tuple[str, ...], app: ASGIApp, methods: list[str] | None = None) -> list[Route]:
         guarded = Gate(RequestBodyLimitMiddleware(app, limits.MESSAGE_BYTES), service.settings)
@@ -40,11 +47,11 @@ def application(service: Service) -> Starlette:
         *gated(("/sse", "/sse/"), sse.stream, ["GET"]),
         *gated(("/messages/", "/messages"), sse.transport.handle_post_message),
         Route("/health", _health),
-        Route("/ready", _Readiness(service).answer),
+        Route("/ready", _Readiness(probe).answer),
     ]
     allowed = origins(service.settings)
     cors = Middleware(CORSMiddleware, allow_origins=allowed, allow_methods=["GET", "POST"], allow_headers=["*"])
-    return Starlette(routes=routes, middleware=[cors] if allowed else [], lifespan=streamable.lifespan)
+    return Starlette(routes=routes, middleware=[cors] if allowed else [], lifespan=lifespan)
 
 
 class _Streamable:
@@ -55,7 +62,7 @@ class _Streamable:
         self._events = StreamableHTTPSessionManager(service.server, stateless=True)
 
     @asynccontextmanager
-    async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[None]:
         async with self._json.run(), self._events.run():
             yield
 
@@ -111,8 +118,8 @@ async def _health(request: Request) -> Response:
 class _Readiness:
     """Anyone may ask, so the answer is only yes or no, and RAGFlow is asked at most once a second."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, connector: Connector) -> None:
+        self._connector = connector
         self._answers = Cache(1, ttl=1, patience=2 * _READY_SECONDS)
 
     async def answer(self, request: Request) -> Response:
@@ -120,8 +127,8 @@ class _Readiness:
         return JSONResponse({"ready": ready}, 200 if ready else 503)
 
     async def _probe(self) -> bool:
-        settings = self._service.settings
-        ragflow = Ragflow(self._service.connector, settings.api_key)
+        settings = self._connector.settings
+        ragflow = Ragflow(self._connector, settings.api_key)
         try:
             async with asyncio.timeout(_READY_SECONDS):
                 await (ragflow.check_reach() if settings.auth_mode == "passthrough" else ragflow.check_key())

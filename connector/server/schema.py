@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from connector import limits
 from connector.models import Json
 from connector.search.filters import OPERATORS, Filter
 from connector.search.loose import Arguments
@@ -13,7 +14,7 @@ _STRING = {"type": "string"}
 _CONDITION = {
     "type": "object",
     "properties": {"name": _STRING, "comparison_operator": {**_STRING, "description": ", ".join(OPERATORS)}}
-    | {"value": {**_STRING, "description": "Text, number or YYYY-MM-DD; comma-separated for in."}},
+    | {"value": {**_STRING, "description": 'Text, number or YYYY-MM-DD. For in, ["a","b"].'}},
     "required": ["name", "comparison_operator"],
 }
 _TYPES: dict[object, Json] = {
@@ -50,7 +51,7 @@ def _property(field: FieldInfo, default: Any) -> Json:
         words.append(f"{bounds['ge']} to {bounds['le']}")
     schema |= {keyword: bounds[name] for name, keyword in (("ge", "minimum"), ("le", "maximum")) if name in bounds}
     longest = next((rule.max_length for rule in field.metadata if hasattr(rule, "max_length")), None)
-    if longest and schema["type"] == "array":
+    if longest and longest < limits.LIST_ITEMS:
         words.append(f"at most {longest}")
     if isinstance(default, int | float | str) and default != "":
         schema["default"] = default

@@ -1,13 +1,15 @@
 """MCP over stdin and stdout.
 
-The SDK's transport reads lines of any length, and drops the answers still owed when stdin ends. This adds both guards.
+The SDK's transport takes lines of any length, ignores those that it cannot parse, and drops the answers still owed
+when stdin ends. This adds a guard for each.
 """
 
 import asyncio
+import json
 import re
-import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+import sys
+from collections.abc import AsyncIterator
+from contextlib import closing, redirect_stdout
 from typing import Any, cast
 
 import anyio
@@ -15,21 +17,20 @@ from mcp import stdio_server, types
 from mcp.shared.message import SessionMessage
 
 from connector import limits
+from connector.server import pipes
 from connector.server.service import Service
 
 _GRACE_SECONDS = 5
-_LEADING_ID = re.compile(
-    rb'\s*\{(?:\s*"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,)*\s*"id"\s*:\s*(?:(\d{1,18})\b|"([\w.-]*)")'
+# Clients put the id first or last, so the two ends of a line are enough to address a refusal.
+_ID = r'"id"\s*:\s*(\d{1,18}\b|"[\w.-]*")'
+_ID_AT_AN_END = re.compile(
+    rf'\A\s*\{{(?:\s*"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,)*\s*{_ID}|{_ID}\s*\}}\s*\Z', re.ASCII
 )
-_TRAILING_ID = re.compile(rb'"id"\s*:\s*(?:(\d{1,18})|"([\w.-]*)")\s*\}\s*$')
 
 
 async def serve(service: Service) -> None:
     owed: set[str] = set()
     answered = asyncio.Event()
-
-    async def refuse(ends: bytes) -> None:
-        await wire_out.send(SessionMessage(_too_long(ends)))
 
     async def pass_requests() -> None:
         async with requests:
@@ -55,49 +56,34 @@ async def serve(service: Service) -> None:
 
     requests, server_in = anyio.create_memory_object_stream[SessionMessage | Exception]()
     server_out, answers = anyio.create_memory_object_stream[SessionMessage]()
-    try:
-        async with stdio_server(cast(Any, _lines(refuse))) as (wire_in, wire_out), anyio.create_task_group() as tasks:
+    with closing(pipes.Stdout()) as stdout, redirect_stdout(sys.stderr):
+        transport = stdio_server(cast(Any, _messages(stdout)), cast(Any, stdout))
+        async with transport as (wire_in, wire_out), anyio.create_task_group() as tasks, server_out:
             tasks.start_soon(pass_requests)
             tasks.start_soon(pass_answers)
-            async with server_out:
-                await service.server.run(server_in, server_out, service.server.create_initialization_options())
-    except* (BrokenPipeError, anyio.BrokenResourceError):
-        pass  # The client has gone.
+            await service.server.run(server_in, server_out, service.server.create_initialization_options())
 
 
-async def _lines(refuse: Callable[[bytes], Awaitable[None]]) -> AsyncIterator[str]:
-    """The lines of stdin. A thread reads them, because stdin may be a file or a Windows pipe."""
-    loop = asyncio.get_running_loop()
-    queue = asyncio.Queue[tuple[bytes, bool]]()
-    wanted = threading.Semaphore(1)
-
-    def read() -> None:
-        with suppress(OSError), open(0, "rb", closefd=False) as stdin:
-            while wanted.acquire() and (line := stdin.readline(limits.MESSAGE_BYTES + 1)):
-                too_long = len(line) > limits.MESSAGE_BYTES and not line.endswith(b"\n")
-                if too_long:
-                    head, tail = line[:200], line[-200:]
-                    while not tail.endswith(b"\n") and (rest := stdin.readline(limits.MESSAGE_BYTES)):
-                        tail = (tail + rest)[-200:]
-                    line = head + tail
-                loop.call_soon_threadsafe(queue.put_nowait, (line, too_long))
-        loop.call_soon_threadsafe(queue.put_nowait, (b"", False))
-
-    threading.Thread(target=read, daemon=True).start()
-    while (item := await queue.get())[0]:
-        line, too_long = item
-        if too_long:
-            await refuse(line)
-        elif line.strip():
-            yield line.decode("utf-8-sig", "replace")
-        wanted.release()
+async def _messages(stdout: pipes.Stdout) -> AsyncIterator[str]:
+    async for line in pipes.read_lines():
+        if not line.text.strip():
+            continue
+        if (error := _fault(line)) is None:
+            yield line.text
+            continue
+        found = _ID_AT_AN_END.search(line.text)
+        given = found and (found[1] or found[2])
+        request_id = given and (int(given) if given.isdigit() else given.strip('"'))
+        await stdout.write(json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}) + "\n")
 
 
-def _too_long(ends: bytes) -> types.JSONRPCError:
-    """Clients put the id first or last, so the two ends of a line are enough to address the refusal."""
-    found = _LEADING_ID.match(ends) or _TRAILING_ID.search(ends)
-    request_id = found and (int(found[1]) if found[1] else found[2].decode())
-    message = f"The message is over {limits.MESSAGE_BYTES // limits.MIB} MiB. Send a shorter one."
-    return types.JSONRPCError(
-        jsonrpc="2.0", id=request_id, error=types.ErrorData(code=types.INVALID_REQUEST, message=message)
-    )
+def _fault(line: pipes.Line) -> dict[str, object] | None:
+    if line.too_long:
+        message = f"The message is over {limits.MESSAGE_BYTES // limits.MIB} MiB. Send a shorter one."
+        return {"code": types.INVALID_REQUEST, "message": message}
+    try:
+        if isinstance(json.loads(line.text), dict):
+            return None
+    except (ValueError, RecursionError):
+        return {"code": types.PARSE_ERROR, "message": "The line is not JSON, or is nested too deeply."}
+    return {"code": types.INVALID_REQUEST, "message": "Send one JSON-RPC object a line. Batches are not supported."}
