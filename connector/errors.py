@@ -51,5 +51,16 @@ class Refused(ConnectorError):
     """The server got the request and failed it."""
 
 
+class TooLarge(Refused):
+    """RAGFlow's reply is over a limit."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message
+            or f"RAGFlow's reply is over the limit of {limits.REPLY_BYTES // limits.MIB} MiB or "
+            f"{limits.REPLY_VALUES:,} values. Ask for less, or parse the documents into smaller chunks."
+        )
+
+
 class ModelFailed(Refused):
     """An embedding, rerank or chat model behind RAGFlow failed."""

@@ -4,6 +4,7 @@ MIB = 1024 * 1024
 
 MESSAGE_BYTES = 1 * MIB
 REPLY_BYTES = 32 * MIB
+REPLY_VALUES = 2_000_000  # Parsed, a small value takes thirty times its bytes.
 PICTURE_BYTES = 1 * MIB
 ERROR_BYTES = 1400
 

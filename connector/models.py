@@ -56,7 +56,7 @@ class ChunkPage:
     total: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Query:
     """One question to datasets that share an embedding model and an owner."""
 

@@ -80,7 +80,11 @@ def _limits() -> str:
             ("Nesting in an argument", f"{limits.NESTING} levels", f"{error}; past about 200, a parse error"),
             ("Calls in flight", str(limits.CALLS_IN_FLIGHT), "A tool error that says to try again"),
             ("Legacy SSE streams", str(limits.SSE_STREAMS), "HTTP 503"),
-            ("A reply from RAGFlow", f"{limits.REPLY_BYTES // limits.MIB} MiB, once decompressed", "A tool error"),
+            (
+                "A reply from RAGFlow",
+                f"{limits.REPLY_BYTES // limits.MIB} MiB once decompressed, and {limits.REPLY_VALUES:,} values",
+                "A tool error",
+            ),
             ("A list from RAGFlow", f"{limits.LISTED_ROWS:,} rows", "A tool error"),
             ("A picture", f"{limits.PICTURE_BYTES // limits.MIB} MiB", "It is left out, with a note"),
         ),

@@ -76,3 +76,20 @@ async def test_a_long_answer_keeps_the_budget(backend, max_bytes):
     assert len(text.encode()) <= max_bytes
     assert json.loads(text)["sources"][0]["id"] == chunks[0].id
     assert "answer is cut" in text
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("A [ID:2]. 乙[1][0]. `[1]` m[0][1] [2024]", "A [1]. 乙[2][3]. `[1]` m[0][1] [2024]"),
+        ("Hm</think>Yes.<think>Sure?</think> Quite.", "Yes. Quite."),
+        ("Close it with </think> when **ERROR** 42 shows.", "Close it with </think> when **ERROR** 42 shows."),
+        ("答" * 2200, "答" * 2200),
+    ],
+    ids=["bare markers", "reasoning", "lookalikes", "long"],
+)
+async def test_the_answers_text(backend, answer, expected):
+    dataset = backend.account.datasets[0]
+    backend.account.add_chat("Helper", [dataset], answer=answer, references=dataset.chunks[:3])
+    async with connect(backend, tools="answer") as assistant:
+        assert (await assistant.call("answer", question="Why?"))["answer"] == expected

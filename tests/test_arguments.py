@@ -79,6 +79,9 @@ def condition(**changes):
                 condition(value=None),
                 condition(value=""),
                 condition(value={"a": 1}),
+                condition(value="2024-02-30"),
+                condition(value=[1, 2]),
+                condition(comparison_operator="\ud800"),
                 condition(name=""),
                 condition(comparison_operator="like"),
             ],
@@ -95,12 +98,18 @@ async def test_a_bad_value_is_refused_by_name_before_any_request(backend, name, 
 @pytest.mark.parametrize(
     ("meant", "spellings"),
     [
-        ("dataset_ids", ["dataset", "datasets", "dataset_id", "datasetIds", "dataset_name", "kb_ids", "Dataset_IDs"]),
-        ("document_ids", ["document_id", "doc_ids", "documents", "file_name", "document_name"]),
-        ("metadata_condition", ["metadata", "filter", "filters", "metadata_filter", "meta_data_filter", "where"]),
+        (
+            "dataset_ids",
+            ["dataset", "datasets", "dataset_id", "datasetIds", "dataset_name", "kb_ids", "Dataset_IDs", "dateset"],
+        ),
+        ("document_ids", ["document_id", "doc_ids", "documents", "file_name", "document_name", "docid", "docment"]),
+        (
+            "metadata_condition",
+            ["metadata", "filter", "filters", "metadata_filter", "meta_data_filter", "where", "medatata"],
+        ),
         ("question", ["query", "qestion"]),
         ("neighbors", ["neighbours"]),
-        ("page_size", ["pageSize"]),
+        ("page_size", ["pageSize", "top_n"]),
         ("similarity_threshold", ["threshold"]),
     ],
 )

@@ -24,6 +24,7 @@ ALPHABETS = [
     "ضخة ",
     "<tr><td>1</td></tr>",
 ]
+WIDE_ROW = "<tr><td>{}</td>" + "<td>12345</td>" * 18 + "</tr>"
 
 
 def filler(number, sentences=30):
@@ -149,8 +150,11 @@ def around(middle, line, count=120):
             ["| Code | Fault |", "| E-450 | Low supply |"],
         ),
         ("which gaskets", around("the gasket is viton ", "and then step {} goes on "), ["the gasket is viton"]),
+        ("which gaskets", around("the gasket is viton ", "and then step {} goes on ", 20_000), ["the gasket is viton"]),
+        ("KP-17", around(WIDE_ROW.format("KP-17"), WIDE_ROW), [WIDE_ROW.format("KP-17")]),
+        ("gasket", "|" + "\n" * 20_000 + "gasket", ["gasket"]),
     ],
-    ids=["chinese", "code", "html table", "markdown table", "endless paragraph"],
+    ids=["chinese", "code", "html table", "markdown table", "endless paragraph", "huge", "wide rows", "blank"],
 )
 async def test_an_excerpt_keeps_what_bears_on_the_question(backend, question, text, expected):
     dataset = only_dataset(backend)
@@ -183,13 +187,13 @@ async def test_markdown(backend):
     ]
     async with connect(backend, format="markdown") as assistant:
         assert await assistant.text(question="pump", page_size=1) == (
-            "## 1. seal_kit.pdf, page 7, relevance 100%\n"
+            "## 1. “seal_kit.pdf”, page 7, relevance 100%\n"
             f"id a, document_id {document.id}, dataset_id {dataset.id} (Manuals)\n\n"
             "    Über\n    水泵\n\n"
             "## Notes\n- For more hits, repeat with page=2."
         )
         assert (await assistant.text(question="pump", page=2, page_size=1)).startswith(
-            "## 2. seal_kit.pdf, page 7, relevance 0%"
+            "## 2. “seal_kit.pdf”, page 7, relevance 0%"
         )
 
 
@@ -206,3 +210,15 @@ async def test_retrieved_text_stays_text_in_markdown(backend):
         assert sum(token.type == "list_item_open" for token in tokens) == items
         assert sum(line.startswith("#") for line in text.splitlines()) == headings
         assert {child.type for token in tokens for child in token.children or ()} == {"text"}
+
+
+async def test_a_hit_that_two_questions_find_is_excerpted_for_both(backend):
+    text = around("The warranty lasts 24 months. ", "Other fact {}. ", 50).replace(
+        "Other fact 3.", "Seal interval: 8000."
+    )
+    only_dataset(backend).add("a.md", [text])
+    async with connect(backend) as assistant:
+        (hit,) = (await assistant.search("seal interval", extra_questions="warranty", max_bytes=1200))["chunks"]
+    assert hit["truncated"]
+    assert "8000" in hit["content"]
+    assert "24 months" in hit["content"]

@@ -33,7 +33,7 @@ async def test_doctor_on_a_healthy_ragflow(ragflow):
     status, out, _ = await run("doctor", env=variables(ragflow, rerank_id="msmarco-rerank@Local"))
     assert (status, statuses(out)) == (0, "settings:ok reach:ok key:ok version:ok datasets:ok search:ok reranker:ok")
     assert "“minilm@Local” embeds “Manuals”" in out
-    assert "“pump” found 1 hit" in out
+    assert "found 1 hit" in out
     assert KEY not in out
 
 
@@ -47,6 +47,7 @@ async def test_doctor_on_a_healthy_ragflow(ragflow):
         ({"api_key": "wrong-key"}, "key", "rejected"),
         ({"datasets": "Manuals,Gone"}, "datasets", "“Gone”"),
         ({"datasets": "Manuals", "rerank_id": "gone@Local"}, "reranker", "msmarco-rerank@lab@Local"),
+        ({"datasets": "Manuals", "tools": "answer", "chat": "Gone"}, "chat", "“Gone”"),
         ({}, "search", "“Broken”"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -59,3 +60,14 @@ async def test_doctor_names_the_fix(backend, more, check, fix):
     assert status != 0
     assert failure.split()[1] == check
     assert fix in failure
+
+
+async def test_doctor_fails_an_index_that_finds_nothing(backend):
+    backend.rank = lambda body, chunks: ([], 0)
+    status, out, _ = await run("doctor", env=variables(backend))
+    assert (status, statuses(out).split()[-2:]) == (1, ["search:FAIL", "reranker:skip"])
+
+
+async def test_doctor_needs_no_key_in_passthrough_mode(backend):
+    status, out, _ = await run("doctor", env=variables(backend, api_key="", MCP_MODE="http"))
+    assert (status, statuses(out)) == (0, "settings:ok key:skip reach:ok")

@@ -38,6 +38,7 @@ def gzipped_zeros():
         (faults.reply(PAGE, 403), ["proxy", "403"]),
         (faults.reply(PAGE, 500), ["HTTP 500"]),
         (gzipped_zeros(), ["32 MiB"]),
+        (faults.reply("[" + "{}," * 1_100_000 + "{}]"), ["2,000,000 values"]),
         (faults.hang, ["in time", "RAGFLOW_TIMEOUT"]),
     ],
 )

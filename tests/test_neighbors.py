@@ -63,16 +63,28 @@ async def test_text_that_two_chunks_share_appears_once(backend):
         ] == f"First {shared} Then the turbine."
 
 
-async def test_a_parent_is_not_followed_by_its_own_children(backend):
-    document = backend.account.add("Long").add(
-        "a.md", ["one", "two", "three"], positions=lambda i: [[i // 2 + 1, *[i // 2] * 4]]
-    )
-    document.chunks.insert(1, parent := Chunk(document, "one two", [[1, 0, 0, 0, 0]], available=False))
-    backend.rank = lambda body, chunks: ([(parent, 0.5)], 2)
+async def test_the_neighbors_of_a_parent_are_parents(backend):
+    document = backend.account.add("Long").add("a.md", steps(6), positions=lambda i: [[i // 2 + 1, *[i // 2] * 4]])
+    parents = [Chunk(document, f"step{2 * i} step{2 * i + 1}", [[i + 1, *[i] * 4]], available=False) for i in range(3)]
+    for index, parent in enumerate(parents):
+        document.chunks.insert(3 * index + 1, parent)
     async with connect(backend, tools="read") as assistant:
-        assert await contents(assistant, "one", neighbors=1) == [["one", "two", "three"]]
-        result = await assistant.call("read", document_id=document.id, chunk_id=parent.id)
-    assert [chunk["content"] for chunk in result["chunks"]] == ["one two", "three"]
+        assert "order of neighbors is uncertain" in notes(await assistant.search("step2", neighbors=1))
+        backend.rank = lambda body, chunks: ([(parents[1], 0.5), (parents[0], 0.4)], 4)
+        result = await assistant.search(neighbors=1)
+        read = await assistant.call("read", document_id=document.id, chunk_id=parents[0].id)
+    assert [hit["content"].split() for hit in result["chunks"]] == [steps(6), []]
+    assert "notes" not in result
+    assert [chunk["content"] for chunk in read["chunks"]] == ["step0 step1", "step2 step3"]
+
+
+async def test_a_passage_tells_of_its_pages_and_of_a_disabled_chunk(backend):
+    document = backend.account.add("Long").add("a.pdf", steps(5), positions=lambda i: [[i + 1, 50, 500, 70, 90]])
+    document.chunks[1].available = False
+    async with connect(backend) as assistant:
+        result = await assistant.search("step2", neighbors=1)
+    assert (result["chunks"][0]["page"], result["chunks"][0]["pages"]) == (3, "1-4")
+    assert "A disabled chunk" in notes(result)
 
 
 async def test_an_unknown_order_is_said_and_not_guessed(ragflow):

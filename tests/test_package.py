@@ -25,4 +25,4 @@ async def test_the_demo_backend_is_imported_only_when_asked_for():
 
 async def test_the_example_client_prints_a_search():
     status, out, _ = await run("shaft seal", "--demo", command=[sys.executable, ROOT / "examples/search.py"])
-    assert (status, out[:18]) == (0, "## 1. tern-pump.md")
+    assert (status, out[:20]) == (0, "## 1. “tern-pump.md”")

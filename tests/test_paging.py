@@ -1,5 +1,6 @@
 import asyncio
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -42,11 +43,10 @@ async def test_a_server_that_refuses_the_wide_window_is_asked_for_less(backend):
         assert len(await assistant.ids(page=6)) == 10
 
 
-async def test_a_later_page_that_fails_is_an_error_and_not_the_end(backend):
+@pytest.mark.parametrize("act", [faults.reply(status=500), faults.reply({"code": 100, "message": "HTTP 500 upstream"})])
+async def test_a_later_page_that_fails_is_an_error_and_not_the_end(backend, act):
     fill(backend, 260)
-    backend.faults.append(
-        faults.on("/retrieval", faults.reply(status=500), when=lambda seen: seen.body["page_size"] > 32)
-    )
+    backend.faults.append(faults.on("/retrieval", act, when=lambda seen: seen.body["page_size"] > 32))
     async with connect(backend) as assistant:
         assert "HTTP 500" in await assistant.error(question="pump", page=6)
 
@@ -89,3 +89,19 @@ def test_every_page_size_gives_one_order_without_repeats(version, sizes, page_si
     one, other = asyncio.run(both())
     assert one == other
     assert len(set(one)) == len(one) >= sum(min(size, 63) for size in sizes)
+
+
+async def test_a_threshold_that_cuts_the_first_window_does_not_end_the_paging(ragflow):
+    fill(ragflow, 300)
+    async with connect(ragflow) as assistant:
+        assert len(await assistant.ids(page=5, similarity_threshold=0.76)) == 10
+
+
+async def test_a_hung_model_leaves_time_for_the_later_pages_of_the_others(backend):
+    fill(backend, 260, 1)
+    hung = backend.account.datasets[-1].id
+    backend.faults.append(faults.on("/retrieval", faults.hang, when=lambda seen: hung in seen.body["dataset_ids"]))
+    async with connect(backend, timeout=3) as assistant:
+        result = await assistant.search(page=6)
+    assert len(result["chunks"]) == 10
+    assert "hits from “Set 1” are missing" in notes(result)

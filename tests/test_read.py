@@ -6,6 +6,7 @@ import pytest
 from mcp import MCPError, types
 
 from connector import limits
+from tests.fake import faults
 from tests.harness import connect, notes
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
@@ -68,10 +69,11 @@ async def test_wrong_ids_get_clear_errors(ragflow):
         assert "lists 2 in all" in notes(await assistant.call("read", document_id="a.md", start=500))
 
 
-async def test_a_picture_comes_as_image_content_within_a_limit(ragflow):
+@pytest.mark.parametrize("bucket", [None, "imagetemps"])
+async def test_a_picture_comes_as_image_content_within_a_limit(ragflow, bucket):
     dataset = ragflow.account.add("Manuals")
     (chunk,) = dataset.add("a.md", ["Figure"]).chunks
-    chunk.image_id = f"{dataset.id}-{chunk.id}"
+    chunk.image_id = f"{bucket or dataset.id}-{chunk.id}"
     async with connect(ragflow, tools="read") as assistant:
 
         async def read(picture):
@@ -109,3 +111,24 @@ async def test_documents_are_resources_with_completion(backend):
             with pytest.raises(MCPError) as error:
                 await client.read_resource(wrong)
             assert error.value.code == types.INVALID_PARAMS
+
+
+async def test_a_parent_without_a_position_is_read_and_a_disabled_chunk_is_not(backend):
+    texts = ["alpha one.", "beta two.", "alpha one. beta two.", "Withdrawn, though it says alpha one."]
+    document = backend.account.add("Long").add("a.pdf", texts, positions=lambda i: [])
+    *_, parent, disabled = document.chunks
+    parent.available = disabled.available = False
+    async with connect(backend, tools="read") as assistant:
+        assert parent.content in await assistant.text("read", document_id="a.pdf", chunk_id=parent.id)
+        assert "disabled" in await assistant.error("read", document_id="a.pdf", chunk_id=disabled.id)
+
+
+async def test_a_failing_engine_is_not_taken_for_a_stale_id_or_the_end(backend):
+    document = backend.account.add("Long").add("a.md", [f"step{number}" for number in range(10_050)])
+    failure = faults.reply({"code": 100, "message": "BadRequestError('search_phase_execution_exception')"})
+    backend.faults.append(faults.on("/chunks", failure, when=lambda seen: seen.query.get("page", "101") == "101"))
+    async with connect(backend, tools="read") as assistant:
+        assert "step7" in await assistant.text("read", document_id="a.md", chunk_id=document.chunks[7].id)
+        result = await assistant.call("read", document_id="a.md", start=9990)
+        assert (len(result["chunks"]), result["next_start"]) == (10, 10_000)
+        assert "only the first 10,000" in await assistant.error("read", document_id="a.md", start=10_001)

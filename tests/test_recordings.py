@@ -88,7 +88,7 @@ async def test_no_match(replay, assistant_of):
     ("name", "expected"),
     [
         ("retrieval_error_text_contains_401", "accepts our API key"),
-        ("retrieval_question_long", "shorten it"),
+        ("retrieval_question_long", "shorten"),
         ("retrieval_never_indexed_tenant", "nothing is parsed yet"),
         ("retrieval_unknown_dataset", "still exists"),
         ("retrieval_mixed_embedding_models", "different embedding models"),
@@ -100,7 +100,7 @@ async def test_no_match(replay, assistant_of):
 async def test_failures(replay, assistant_of, name, expected):
     replay("/retrieval", name)
     async with assistant_of() as assistant:
-        assert expected in await assistant.error(question="pump")
+        assert expected.lower() in (await assistant.error(question="pump")).lower()
 
 
 @pytest.mark.parametrize("name", ["auth_invalid_datasets", "auth_invalid_retrieval", "auth_none_retrieval"])

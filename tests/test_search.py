@@ -201,6 +201,7 @@ async def test_extra_questions_take_turns_and_repeat_no_hit(backend):
     async with connect(backend) as assistant:
         valve, fan = await assistant.ids("valve"), await assistant.ids("fan")
         merged = await assistant.ids("fan", extra_questions=["valve", "fan", "one"])
+        assert notes(await assistant.search(extra_questions="fresco")) == "No hits for “fresco”."
     assert merged[:2] == [fan[0], valve[0]]
     assert sorted(merged) == sorted(fan + valve)
 
@@ -221,4 +222,7 @@ async def test_the_graph_chunk_is_kept_unless_documents_are_named(backend):
     async with connect(backend) as assistant:
         first = (await assistant.search(use_kg=True, neighbors=1))["chunks"][0]
         assert (first["content"], first["dataset_name"]) == ("Entities", "Manuals")
-        assert await assistant.files(use_kg=True, document_ids="valve.md") == {"valve.md"}
+        result = await assistant.search(use_kg=True, document_ids="valve.md")
+    assert [hit["document_keyword"] for hit in result["chunks"]] == ["valve.md"]
+    assert "use_kg was left off" in notes(result)
+    assert "use_kg" not in backend.requests[-1].body

@@ -1,14 +1,16 @@
 """`ragflow-mcp doctor`: one line for each thing that a search depends on, with the fix where it fails."""
 
+import re
 from collections import defaultdict
-from pathlib import PurePath
+from collections.abc import Awaitable, Callable
 
 from connector.errors import ConnectorError, Missing, Refused
-from connector.models import Dataset
+from connector.models import ChunkPage, Dataset
 from connector.ragflow import Connector, Ragflow
-from connector.search import names, rerankers, retrieval, scope
+from connector.search import answering, names, rerankers, retrieval, scope
 from connector.search.arguments import SearchArguments
 from connector.search.call import Call
+from connector.tasks import outcome
 from connector.text import count, one_line, quote, some
 
 
@@ -20,8 +22,13 @@ async def run(connector: Connector) -> bool:
     """Whether every check passed. Each has the deadline of a call to itself."""
     settings = connector.settings
     report("ok", "settings", f"{settings.mode} mode; tools: {', '.join(settings.tools)}")
+    if settings.mode == "http" and settings.auth_mode == "passthrough" and not settings.api_key:
+        checks = _CHECKS[:1]
+        report("skip", "key", "Callers bring their own. To check one, set RAGFLOW_API_KEY for this run.")
+    else:
+        checks = _CHECKS + (("chat", _chat, "datasets"),) * ("answer" in settings.tools and bool(settings.chat))
     failed: dict[str, str] = {}  # Each check that did not pass, and the one to blame.
-    for name, check, needs in _CHECKS:
+    for name, check, needs in checks:
         if needs in failed:
             failed[name] = failed[needs]
             report("skip", name, f"Fix {failed[name]} first.")
@@ -74,23 +81,37 @@ async def _reranker(call: Call) -> str:
     return f"{quote(rerank_id)} works"
 
 
+async def _chat(call: Call) -> str:
+    return f"{quote((await answering.choose(call, call.settings.chat)).name)} can be asked"
+
+
 async def _plain_search(call: Call) -> str:
     return await _search(Call(call.ragflow, call.settings.model_copy(update={"rerank_id": ""})))
 
 
+async def _known_words(call: Call) -> str:
+    """Words that a working index must find: the start of a chunk, or else a file name, which is indexed too."""
+    dataset = next((dataset for dataset in await scope.datasets(call) if not dataset.empty), None)
+    documents = (await call.ragflow.document_page(dataset.id, "", 1, call.ragflow.page_size))[0] if dataset else []
+    if not (document := next((item for item in documents if item.chunk_count and item.enabled), None)):
+        return ""
+    listed = await outcome(call.ragflow.chunk_page(document, 1))
+    texts = [chunk.content for chunk in listed.chunks if chunk.enabled] if isinstance(listed, ChunkPage) else []
+    return " ".join(re.findall(r"[^\W_]+", " ".join([*texts[:1], document.name]))[:8])[:100]
+
+
 async def _search(call: Call) -> str:
-    """Ask for a parsed document by its own name, which RAGFlow indexes with the text."""
-    datasets = [dataset for dataset in await scope.datasets(call) if not dataset.empty]
-    documents, _ = await call.ragflow.document_page(datasets[0].id, "", 1, call.ragflow.page_size)
-    titles = (PurePath(document.name).stem for document in documents if document.chunk_count and document.enabled)
-    question = next(titles, "").strip() or "introduction"
+    words = await _known_words(call)
+    question = words or "introduction"
     results = await retrieval.search(call, SearchArguments.parse({"question": question, "similarity_threshold": 0})[0])
     if results.partial:
         raise Refused(" ".join(results.notes))
+    if words and not results.hits:
+        raise Missing(f"{quote(words)} is in a document but was not found. Check RAGFlow's index, or parse it again.")
     return f"{quote(question)} found {count(results.total, 'hit')}"
 
 
-_CHECKS = (
+_CHECKS: tuple[tuple[str, Callable[[Call], Awaitable[str]], str], ...] = (
     ("reach", _reach, ""),
     ("key", _key, "reach"),
     ("version", _version, "key"),

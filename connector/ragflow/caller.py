@@ -66,7 +66,8 @@ class Caller:
             raise SettingsError(f"RAGFLOW_API_KEY is not set. {envelope.KEY_HINT}")
         async with self._turns:
             self.requests += 1
-            return await self._connector.session.send(request, self._key, self._deadline)
+            spare = max(self._deadline - time.monotonic(), 0) * (1 - request.time_share)
+            return await self._connector.session.send(request, self._key, self._deadline - spare)
 
     async def _json(self, request: Request) -> Json:
         response = await self._send(request)

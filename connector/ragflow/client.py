@@ -1,12 +1,13 @@
 """RAGFlow's routes. All of them only read."""
 
+import re
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from urllib.parse import quote
 
 from connector import limits
-from connector.errors import Missing, ModelFailed, Refused, UnknownRoute
+from connector.errors import Missing, ModelFailed, Refused, TimedOut, TooLarge, UnknownRoute
 from connector.models import Answer, Chat, Chunk, ChunkPage, Dataset, Document, Json, Picture, Query, Reranker, Window
 from connector.ragflow import parse
 from connector.ragflow.caller import API, DATASETS, PAGE, Caller
@@ -15,6 +16,7 @@ from connector.ragflow.session import Request
 # Only page 1 is sound on every version. Size 32 fills RAGFlow's own window of 64 exactly, which is its fastest.
 _FIRST_WINDOW = 32
 _WIDEST_SAFE_WINDOW = 63
+_ENGINE_ROWS = 10_000
 
 
 def _segment(identifier: str) -> str:
@@ -68,28 +70,28 @@ class Ragflow(Caller):
         self._used_old_entry |= document is not None
         return document
 
-    async def retrieve(self, query: Query, wide: bool) -> Window:
+    async def retrieve(self, query: Query, wide: bool, time_share: float = 1) -> Window:
         if not wide:
-            return await self._window(query, _FIRST_WINDOW)
+            return await self._window(query, _FIRST_WINDOW, time_share)
         try:
-            if (window := await self._window(query, PAGE)).hits:
+            if (window := await self._window(query, PAGE, time_share)).hits:
                 return window
-        except ModelFailed:
-            raise
-        except (Refused, Missing):
-            pass
+        except (Refused, Missing) as error:
+            if not isinstance(error, Missing) and not re.search("page_size|candidates", str(error)):
+                raise
         # From size 64 up, 0.21.1 returns nothing, and a server that caps its candidates refuses.
-        return await self._window(query, _WIDEST_SAFE_WINDOW)
+        return await self._window(query, _WIDEST_SAFE_WINDOW, time_share)
 
-    async def _window(self, query: Query, size: int) -> Window:
+    async def _window(self, query: Query, size: int, time_share: float) -> Window:
         # Unset options are left out: null is an error, and `highlight: false` turns it on up to 0.23.
-        body = {name: value for name, value in asdict(query).items() if value or isinstance(value, float)}
+        body = {name: value for name, value in vars(query).items() if value or isinstance(value, float)}
         body |= {"page": 1, "page_size": size, "reference_metadata": {"include": True}}
         body |= {"include_knowledge_compilation": False}
         if size > _WIDEST_SAFE_WINDOW:
             body["rerank_candidates_count"] = size
-        request = Request(f"{API}/retrieval", body=body, retry=not query.spends_chat_model)
-        window = parse.window(await self._json(request), query, size)
+        request = Request(f"{API}/retrieval", body=body, retry=not query.spends_chat_model, time_share=time_share)
+        # 0.21.1 and 0.22 cut the page before they apply the threshold, so a short first window may have more behind it.
+        window = parse.window(await self._json(request), query, full_from=size // 2 if size == _FIRST_WINDOW else size)
         for hit in {hit.document_id: hit for hit in window.hits}.values():
             document = Document(hit.document_id, hit.document_name, hit.dataset_id)
             self._connector.documents_hit[self._tenant, hit.document_id] = document
@@ -97,14 +99,24 @@ class Ragflow(Caller):
 
     async def chunk_page(self, document: Document, page: int) -> ChunkPage:
         """A page of the document's chunks in RAGFlow's order, the disabled ones too."""
-        return await self._chunks(document, {"page": page, "page_size": PAGE})
+        try:
+            return await self._chunks(document, {"page": page, "page_size": PAGE})
+        except Refused:
+            if page * PAGE <= _ENGINE_ROWS:
+                raise
+            raise Refused(
+                f"RAGFlow's search engine lists only the first {_ENGINE_ROWS:,} chunks of a document. "
+                "Start earlier, or search the rest with document_ids."
+            ) from None
 
     async def chunk(self, document: Document, chunk_id: str) -> Chunk | None:
         try:
             listed = await self._chunks(document, {"id": chunk_id, "page_size": PAGE})
-        except (Missing, Refused):  # 0.17 reports a miss as an uncaught exception.
-            await self.chunk_page(document, 1)  # Raises if the fault is not the chunk's.
+        except Missing:
+            await self.chunk_page(document, 1)  # Raises if it is the document that is missing.
             return None
+        except Refused:  # A passing fault, or how 0.17 reports a miss. The list settles which.
+            listed = await self.chunk_page(document, 1)
         page = 1
         while not (found := [chunk for chunk in listed.chunks if chunk.id == chunk_id]):
             if not listed.chunks or page * PAGE >= listed.total:
@@ -127,11 +139,15 @@ class Ragflow(Caller):
         return ChunkPage(own, total or len(rows))
 
     async def picture(self, chunk: Chunk) -> Picture:
-        if not chunk.image_id.startswith(f"{chunk.dataset_id}-") or "/" in chunk.image_id:
-            raise Refused("It is stored outside the chunk's dataset.")  # RAGFlow would serve it to anyone.
+        # RAGFlow would serve any picture to anyone. Ingestion pipelines keep theirs in one shared bucket.
+        if not chunk.image_id.startswith((f"{chunk.dataset_id}-", "imagetemps-")) or "/" in chunk.image_id:
+            raise Refused("It is stored outside the chunk's dataset.")
         for route in (f"{API}/documents/images/", "/v1/document/image/"):
-            response = await self._send(Request(route + _segment(chunk.image_id), limit=limits.PICTURE_BYTES))
-            if response.status == 200 and (picture := parse.picture(response.body)):
+            try:
+                response = await self._send(Request(route + _segment(chunk.image_id), limit=limits.PICTURE_BYTES))
+            except TooLarge:
+                raise TooLarge(f"It is over {limits.PICTURE_BYTES // limits.MIB} MiB: open it in RAGFlow.") from None
+            if response.status == 200 and (picture := parse.picture(bytes(response.body))):
                 return picture
         raise Missing("RAGFlow did not serve it as PNG, JPEG, GIF or WebP.")
 
@@ -168,7 +184,12 @@ class Ragflow(Caller):
         body |= {"reference": True, "extra_body": {"reference": True}}
         request = Request(f"{API}/openai/{_segment(chat.id)}/chat/completions", body=body, retry=False)
         try:
-            reply = await self._json(request)
-        except UnknownRoute:  # Before 0.25.1. No model was called.
-            reply = await self._json(replace(request, path=request.path.replace("/openai/", "/chats_openai/", 1)))
-        return parse.answer(reply, self._key)
+            with suppress(UnknownRoute):  # Before 0.25.1. No model was called.
+                return parse.answer(await self._json(request), self._key)
+            legacy = replace(request, path=request.path.replace("/openai/", "/chats_openai/", 1))
+            return parse.answer(await self._json(legacy), self._key)
+        except TimedOut:
+            raise ModelFailed(
+                "The assistant did not answer in time. Asking again costs again: use ragflow_retrieval, "
+                "or raise RAGFLOW_TIMEOUT."
+            ) from None

@@ -3,12 +3,14 @@
 import json
 import re
 
+from connector import limits
 from connector.errors import (
     ConnectorError,
     KeyRejected,
     Missing,
     ModelFailed,
     Refused,
+    TooLarge,
     Unavailable,
     UnknownRoute,
 )
@@ -32,6 +34,8 @@ class Unauthorized(KeyRejected):
 
 def unwrap(response: Response, key: str) -> Json:
     """The body of a successful reply."""
+    if len(response.body) > limits.REPLY_VALUES and sum(map(response.body.count, b",[{")) > limits.REPLY_VALUES:
+        raise TooLarge
     try:
         body = json.loads(response.body, parse_constant=lambda _: None)
     except (ValueError, RecursionError):
@@ -46,6 +50,8 @@ def unwrap(response: Response, key: str) -> Json:
 def _failure(response: Response, body: Json, message: str) -> ConnectorError:
     status, code = response.status, body.get("code")
     said = quote(message or f"HTTP {status}, code {code}", 300)
+    if "search_phase_execution_exception" in message[:200]:  # Its text can hold a 401 too.
+        return Refused("RAGFlow's search engine rejected the query. Shorten the question, and use plain words.")
     if status == 401 or code in (401, 109):
         return Unauthorized(said)
     if status == 429 or status in range(502, 505) or status in range(300, 400):
@@ -64,16 +70,21 @@ def _failure(response: Response, body: Json, message: str) -> ConnectorError:
         )
     if "'list' object has no attribute 'get'" in message:  # 0.20 to 0.23, asked for references when there are none.
         return Refused("The assistant retrieved nothing for this question. Rephrase it, or search instead.")
+    if "Miss parameter" in message:
+        return Refused(f"The assistant's prompt needs a variable: {said}. Make it optional in RAGFlow, or use another.")
     if re.search("chat model", message[:300], re.IGNORECASE):
         return ModelFailed(
-            f"RAGFlow has no working chat model: {said}. Set a default one under Model providers, or search "
-            "without keyword, cross_languages, use_kg and toc_enhance."
+            f"RAGFlow has no working chat model: {said}. Set a default one under Model providers. A search "
+            "without keyword, cross_languages, use_kg and toc_enhance needs none."
         )
     if re.search("LookupError|model", message[:300]) and "different embedding" not in message:
         return ModelFailed(f"A model behind RAGFlow failed: {said}. {MODEL_HINT}")
     if code in (102, 108, 403, 404) or status in (403, 404):
-        return Missing(f"RAGFlow refused the request: {said}. Check that what it names still exists and is shared.")
-    return Refused(f"RAGFlow failed: {said}. Try again or with a shorter question; RAGFlow's log has the detail.")
+        return Missing(
+            f"RAGFlow refused the request: {said}. If that is about a dataset or document, check that it still exists "
+            "and is shared. Otherwise see RAGFlow's log."
+        )
+    return Refused(f"RAGFlow failed: {said}. Try again; RAGFlow's log has the detail.")
 
 
 def _without_envelope(response: Response) -> ConnectorError:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from statistics import fmean
 from typing import Any
 
 from connector.errors import ModelFailed
@@ -13,6 +12,10 @@ from connector.text import clip, quote, redact
 _STATES = {"UNSTART": "waiting", "CREATED": "waiting", "SCHEDULED": "waiting", "RUNNING": "parsing", "DONE": "done"}
 _STATES |= {"COMPLETED": "done", "FAIL": "failed", "CANCEL": "stopped", "STOPPING": "stopped"}
 _DETAILS = ("name", "location", "type", "size", "chunk_count", "token_count", "create_date", "update_date")
+# Some models omit the opening tag, and a reply that is cut short lacks the closing one.
+_REASONING = re.compile(r"(?s)<think>.*?</think>|\A\s*<think>.*|\A(?:(?!<think>).)*?(?<! )</think>")
+# Beside [ID:n], RAGFlow cites as ##n$$, and from 0.27 as a bare [n]. Code and subscripts are no citations.
+_OTHER_MARKERS = re.compile(r"(?as)```.*?```|`[^`\n]*`|##(?P<old>\d{1,6})\$\$|(?P<bare>(?<![\w\]])(?:\[\d{1,6}\])+)")
 _PICTURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF....WEBP": "webp"}
 
 
@@ -80,7 +83,7 @@ def chunk(row: Json, dataset_id: str = "", document_id: str = "") -> Chunk:
         similarity=_number(row.get("similarity")) or 0.0,
         page=_real_page(name, boxes[0]) if boxes else None,
         # As Elasticsearch sorts: by the mean page, then by the mean top offset.
-        position=fmean([box[0] + box[3] / 1e9 for box in boxes]) if boxes else None,
+        position=sum(box[0] + box[3] / 1e9 for box in boxes) / len(boxes) if boxes else None,
         enabled=row.get("available", row.get("available_int")) not in (False, "0"),
         image_id=_text(row, "image_id", "img_id"),
         metadata=_object(row.get("document_metadata")),
@@ -93,7 +96,7 @@ def counted_chunks(body: Json) -> int | None:
     return _integer(_object(_object(body.get("data")).get("doc")).get("chunk_count"))
 
 
-def window(body: Json, query: Query, size: int) -> Window:
+def window(body: Json, query: Query, full_from: int) -> Window:
     """The hits that lie within the query: generated rows can slip through RAGFlow's own filters."""
     found, total = rows(body, "chunks")
     datasets, documents = set(query.dataset_ids), set(query.document_ids)
@@ -102,7 +105,7 @@ def window(body: Json, query: Query, size: int) -> Window:
     return Window(
         [hit for hit in hits if not documents or hit.document_id in documents],
         # A page shrinks when child chunks give way to their parent; `total` still counts the children.
-        full=max(len(found), total or 0) >= size,
+        full=max(len(found), total or 0) >= full_from,
     )
 
 
@@ -120,12 +123,16 @@ def answer(body: Json, key: str) -> Answer:
         chunks = [chunk(row) for row in (references.get("chunks", []) if isinstance(references, dict) else references)]
     except (LookupError, TypeError, AttributeError):
         raise unexpected() from None
-    if "**ERROR**" in text:
-        said = quote(redact(text.partition("**ERROR**")[2].lstrip(": "), key), 300)
-        raise ModelFailed(f"The assistant's chat model failed: {said}. {MODEL_HINT}")
-    # Some models omit the opening tag, and a reply that is cut short lacks the closing one.
-    text = re.sub(r"(?s)\A(?:\s*<think>.*?(?:</think>|\Z))+|\A(?:(?!<think>).)*?</think>", "", text)
-    return Answer(re.sub(r"##(\d+)\$\$", r"[ID:\1]", text).strip(), chunks)
+    if failed := re.search(r"(?s)(?:\A\s*\*\*ERROR\*\*:?|\*\*ERROR\*\*:)(.*)", text):
+        raise ModelFailed(f"The assistant's chat model failed: {quote(redact(failed[1], key), 300)}. {MODEL_HINT}")
+
+    def marker(match: re.Match[str]) -> str:
+        indexes = re.findall(r"\d+", match["old"] or match["bare"] or "")
+        cites = indexes and (match["old"] or all(int(index) < len(chunks) for index in indexes))
+        return "".join(f"[ID:{index}]" for index in indexes) if cites else match[0]
+
+    text = _OTHER_MARKERS.sub(marker, _REASONING.sub("", text)).strip()
+    return Answer(text, chunks)
 
 
 def rerankers(body: Json) -> list[Reranker]:
@@ -167,7 +174,9 @@ def _boxes(positions: Any) -> list[list[float]]:
     return [
         box
         for box in boxes
-        if isinstance(box, list) and len(box) == 5 and all(isinstance(edge, int | float) for edge in box)
+        if isinstance(box, list)
+        and len(box) == 5
+        and all(isinstance(edge, int | float) and abs(edge) < 1e9 for edge in box)
     ]
 
 

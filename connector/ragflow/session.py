@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from connector import __version__, limits
-from connector.errors import ConnectorError, Refused, SettingsError, TimedOut, Unavailable
+from connector.errors import ConnectorError, Refused, SettingsError, TimedOut, TooLarge, Unavailable
 from connector.models import Json
 from connector.settings import Settings
 from connector.text import quote
@@ -37,13 +37,14 @@ class Request:
     body: Json | None = None
     retry: bool = True
     limit: int = limits.REPLY_BYTES
+    time_share: float = 1  # Of the time that the call has left.
 
 
 @dataclass(frozen=True)
 class Response:
     status: int
     headers: Mapping[str, str]
-    body: bytes
+    body: bytearray
 
 
 class Session:
@@ -110,12 +111,10 @@ class Session:
             async for part in response.content.iter_any():
                 body += part
                 if len(body) > request.limit:
-                    raise Refused(
-                        f"RAGFlow's reply is over the limit of {request.limit // limits.MIB} MiB. "
-                        "Ask for less, or parse the document into smaller chunks."
-                    )
+                    body.clear()  # The error's traceback would keep it alive.
+                    raise TooLarge
             logger.debug("%s %s: HTTP %d, %d bytes", method, request.path, response.status, len(body))
-            return Response(response.status, response.headers, bytes(body))
+            return Response(response.status, response.headers, body)
 
     def _explain(self, error: aiohttp.ClientError) -> ConnectorError:
         url = self._settings.base_url

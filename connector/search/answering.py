@@ -8,12 +8,11 @@ from connector.models import Answer, Chat, Chunk, Reply
 from connector.search import budget, excerpts, names, scope
 from connector.search.arguments import AnswerArguments
 from connector.search.call import Call
-from connector.search.excerpts import Piece
 from connector.search.formats import present
+from connector.search.lines import Piece
 from connector.text import clip, json_size, quote, size, to_json
 
 _MARKER = re.compile(r"( ?)\[ ?ID: ?(\d{1,6}(?:, ?(?:ID: ?)?\d{1,6})*) ?\]", re.IGNORECASE)
-_ANSWER_SHARE = 0.7
 
 
 async def chats(call: Call) -> tuple[list[Chat], list[Chat]]:
@@ -28,7 +27,7 @@ async def chats(call: Call) -> tuple[list[Chat], list[Chat]]:
 
 
 async def answer(call: Call, arguments: AnswerArguments) -> Reply:
-    chat = await _choose(call, arguments.chat or call.settings.chat)
+    chat = await choose(call, arguments.chat or call.settings.chat)
     started = time.monotonic()
     reply = await call.ragflow.ask(chat, arguments.question)
     seconds = round(time.monotonic() - started, 1)
@@ -41,7 +40,7 @@ async def answer(call: Call, arguments: AnswerArguments) -> Reply:
     return Reply(_write(call, chat, arguments.question, reply, seconds))
 
 
-async def _choose(call: Call, reference: str) -> Chat:
+async def choose(call: Call, reference: str) -> Chat:
     usable, refused = await chats(call)
     if reference:
         if not names.matching(reference, usable) and names.matching(reference, refused):
@@ -79,18 +78,17 @@ def _numbered(reply: Answer) -> tuple[str, list[Chunk], list[str]]:
         notes.append("RAGFlow gave no sources, so nothing backs this answer.")
     elif not numbers:
         notes.append("The answer cites nothing. The sources are what the assistant retrieved.")
-    return text, [reply.references[index] for index in numbers] or reply.references, notes
+    retrieved = {(chunk.id, chunk.document_id): chunk for chunk in reply.references}  # A table gives one for each row.
+    return text, [reply.references[index] for index in numbers] or list(retrieved.values()), notes
 
 
 def _write(call: Call, chat: Chat, question: str, reply: Answer, seconds: float) -> str:
     max_bytes = call.settings.max_bytes
     text, sources, notes = _numbered(reply)
     notes = budget.notes_within([*notes, *call.notes], budget.notes_room(max_bytes))
-    shown = clip(text, int((max_bytes - 700) * _ANSWER_SHARE))
-    if shown != text:
-        notes.append("The answer is cut to fit RAGFLOW_MAX_BYTES.")
+    pieces = [Piece(chunk.content, {f"{question} {text}": rank}, rank) for rank, chunk in enumerate(sources)]
 
-    def write(contents: list[str]) -> str:
+    def write(shown: str, contents: list[str]) -> str:
         rows = [
             {
                 "number": number,
@@ -104,14 +102,18 @@ def _write(call: Call, chat: Chat, question: str, reply: Answer, seconds: float)
             }
             for number, (chunk, content) in enumerate(zip(sources, contents, strict=False), 1)
         ]
-        left_out = [f"{len(sources) - len(rows)} more sources did not fit."] * (len(rows) < len(sources))
+        cuts = ["The answer is cut to fit RAGFLOW_MAX_BYTES."] * (shown != text)
+        cuts += [f"{len(sources) - len(rows)} more sources did not fit."] * (len(rows) < len(sources))
         about = {"chat": clip(chat.name, max_bytes // 25), "seconds": seconds}
-        return to_json({"answer": shown, "sources": rows, **about, **present(notes=notes + left_out)})
+        return to_json({"answer": shown, "sources": rows, **about, **present(notes=notes + cuts)})
 
-    pieces = [Piece(chunk.content, f"{question} {text}", rank) for rank, chunk in enumerate(sources)]
+    def spare(shown: str, count: int) -> int:
+        """The bytes left once that many sources have a line each."""
+        return max_bytes - size(write(shown, [""] * count)) - excerpts.least_room(pieces[:count], json_size)
 
-    def room(count: int) -> int:
-        return max_bytes - size(write([""] * count))
-
-    count = budget.most(len(pieces), lambda count: room(count) >= excerpts.least_room(pieces[:count], json_size))
-    return write(excerpts.fit([[piece] for piece in pieces[:count]], room(count), json_size))
+    # The answer was paid for, so it yields only to as many sources as fit in a third of the budget.
+    sure = budget.most(len(pieces), lambda count: spare("", count) >= max_bytes * 2 // 3)
+    shown = clip(text, spare("", sure))
+    count = budget.most(len(pieces), lambda count: spare(shown, count) >= 0)
+    room = max_bytes - size(write(shown, [""] * count))
+    return write(shown, excerpts.fit([[piece] for piece in pieces[:count]], room, json_size))

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 
+from connector import limits
 from connector.text import clip, json_size
 
 _SHORTEST_NOTE = 40
@@ -36,4 +37,4 @@ def page_after(shown: int, largest: int) -> str:
 
 def enough_for(content_bytes: int) -> int:
     """A round `max_bytes` that holds this much content with the fields and notes around it."""
-    return (content_bytes * 4 // 3 // 1000 + 3) * 1000
+    return min((content_bytes // 1000 + 3) * 1000, limits.LARGEST_BUDGET)

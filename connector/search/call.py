@@ -1,10 +1,11 @@
 """The context of one tool call."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from connector.errors import Missing
+from connector.errors import Missing, Unavailable
 from connector.ragflow import Ragflow
 from connector.settings import Settings
 
@@ -32,9 +33,11 @@ class Call:
         """Run `attempt`, and once more on fresh lists if stale ones could explain a miss or a doubtful result."""
         try:
             result = await attempt()
-            if not (doubt(result) and self.ragflow.renew()):
-                return result
         except Missing:
             if not self.ragflow.renew():
                 raise
-        return await attempt()
+            return await attempt()
+        if doubt(result) and self.ragflow.renew():
+            with suppress(Unavailable):
+                return await attempt()
+        return result

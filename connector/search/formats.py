@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from connector.models import Json
-from connector.search.excerpts import Cost
+from connector.search.lines import Cost
 from connector.search.neighbors import Passage
 from connector.search.retrieval import Results
 from connector.text import clip, json_size, one_line, size, to_json
@@ -54,7 +54,7 @@ def _json(view: View) -> str:
                 "content": content,
                 "similarity": round(chunk.similarity, 2),
                 "document_keyword": clip(chunk.document_name, view.name_bytes),
-                **present(page=chunk.page),
+                **present(page=chunk.page, pages=passage.pages),
                 "document_id": chunk.document_id,
                 "dataset_name": clip(view.results.dataset_name(passage.hit), view.name_bytes),
                 "dataset_id": chunk.dataset_id,
@@ -112,8 +112,8 @@ def _markdown(view: View) -> str:
     blocks = []
     for rank, (passage, content, truncated) in enumerate(view.entries, view.results.first_rank):
         chunk = passage.hit.chunk
-        facts = [_inline(chunk.document_name, view.name_bytes)]
-        facts += [f"page {chunk.page}"] * bool(chunk.page)
+        facts = [f"“{_inline(chunk.document_name.replace('”', chr(34)), view.name_bytes)}”"]
+        facts += [f"page {chunk.page}"] * bool(chunk.page) + [f"text from pages {passage.pages}"] * bool(passage.pages)
         facts += [f"relevance {min(max(chunk.similarity, 0), 1):.0%}", *["truncated"] * truncated]
         ids = [f"id {_inline(chunk.id)}", f"document_id {_inline(chunk.document_id)}"]
         dataset = _inline(view.results.dataset_name(passage.hit), view.name_bytes)

@@ -90,7 +90,7 @@ def _utc(milliseconds: int | None) -> str | None:
 def _page(
     call: Call, arguments: _Paging, name: str, rows: Sequence[Json], total: int, empty: str, facts: Json
 ) -> Reply:
-    if call.settings.format == "full":  # As RAGFlow's own MCP server lists: one object a line.
+    if call.settings.format == "full" and name != "documents":  # The two lists of RAGFlow's own MCP server.
         return Reply("\n".join(map(to_json, rows)))
     max_bytes = call.settings.max_bytes
     offset = (arguments.page - 1) * arguments.page_size

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from connector.models import Chunk, Document
 from connector.search.call import Call
-from connector.search.excerpts import Piece
-from connector.search.outline import UNCERTAIN_ORDER, UNKNOWN_ORDER, Outline, Surroundings
+from connector.search.lines import Piece
+from connector.search.outline import UNKNOWN_ORDER, Outline, Surroundings
 from connector.search.ranking import Hit
 from connector.tasks import outcome, together
 from connector.text import clip, quote, some
@@ -25,6 +25,7 @@ class Passage(NamedTuple):
     hit: Hit
     pieces: list[Piece]
     joined_to: str = ""  # The id of the better hit whose pieces hold this one's text.
+    pages: str = ""  # Such as "3-5", where the pieces lie on more than one page.
 
 
 async def surround(call: Call, hits: Sequence[Hit], distance: int) -> tuple[list[Run], list[str]]:
@@ -40,7 +41,7 @@ async def surround(call: Call, hits: Sequence[Hit], distance: int) -> tuple[list
     for hit, around in zip(hits, found, strict=True):
         if isinstance(around, Surroundings):
             runs.append(Run(hit, [*around.before, hit.chunk, *around.after]))
-            problem = "" if around.exact else UNCERTAIN_ORDER
+            problem = around.caveat
         else:
             runs.append(Run(hit, [hit.chunk]))
             problem = f"Neighbors could not be read. {clip(str(around), 250)}" if around else UNKNOWN_ORDER
@@ -76,9 +77,10 @@ def passages(runs: Sequence[Run]) -> list[Passage]:
         for id in chains[index]:
             text = chunks[id].content
             distance, rank = roles[id]
-            pieces.append(Piece(_continuation(previous, text), runs[rank].hit.question, rank, distance))
+            pieces.append(Piece(_continuation(previous, text), runs[rank].hit.ranks, rank, distance))
             previous = text
-        result.append(Passage(run.hit, pieces))
+        pages = {page for id in chains[index] if (page := chunks[id].page)}
+        result.append(Passage(run.hit, pieces, pages=f"{min(pages)}-{max(pages)}" if len(pages) > 1 else ""))
     return result
 
 

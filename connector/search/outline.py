@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from connector.errors import ConnectorError
@@ -9,7 +10,8 @@ from connector.models import Chunk, ChunkPage, Document
 from connector.ragflow import Ragflow
 
 UNKNOWN_ORDER = "Chunk order is unknown, so neighbors are left out."
-UNCERTAIN_ORDER = "Chunks share a position, so the order of neighbors is uncertain."
+_UNCERTAIN_ORDER = "Chunks share a position, so the order of neighbors is uncertain."
+_SKIPPED = "A disabled chunk among the neighbors is left out."
 
 _PROBES = 12
 _INTERPOLATED_PROBES = 3
@@ -20,8 +22,7 @@ _PAGES_EACH_WAY = 3
 class Surroundings:
     before: list[Chunk]
     after: list[Chunk]
-    is_parent: bool  # The chunk repeats the text of enabled chunks beside it.
-    exact: bool  # False where chunks share a position, so that their order is only RAGFlow's.
+    caveat: str
 
 
 class Outline:
@@ -47,28 +48,53 @@ class Outline:
         return self._pages[number]
 
     async def around(self, chunk: Chunk, distance: int) -> Surroundings | None:
-        """Up to `distance` enabled chunks on each side, or None where the chunk's place is unknown."""
+        """Up to `distance` chunks on each side, or None where the chunk's place is unknown."""
         if chunk.position is None or (number := await self._locate(chunk, chunk.position)) is None:
             return None
         chunks = (await self.page(number)).chunks
         index = [item.id for item in chunks].index(chunk.id)
-
-        def is_child(item: Chunk) -> bool:
-            return not chunks[index].enabled and item.enabled and item.content.strip() in chunk.content
+        # A parent's neighbours are parents: the enabled chunks beside it are their children.
+        wanted = self._repeats_children if self._repeats_children(chunks[index]) else lambda item: item.enabled
+        skipped = False
 
         async def side(listed: list[Chunk], step: int) -> list[Chunk]:
+            nonlocal skipped
             found: list[Chunk] = []
+            passed_disabled = False
             for next_page in range(number + step, number + step * (_PAGES_EACH_WAY + 2), step):
-                found += [item for item in listed if item.enabled and item.position is not None and not is_child(item)]
-                if len(found) >= distance or not 1 <= next_page <= self._last_page:
+                for item in listed:
+                    if item.position is not None and wanted(item):
+                        skipped |= passed_disabled
+                        found.append(item)
+                        if len(found) == distance:
+                            return found
+                    elif not passed_disabled:
+                        passed_disabled = not item.enabled and not self._repeats_children(item)
+                if not 1 <= next_page <= self._last_page:
                     break
                 listed = (await self.page(next_page)).chunks[::step]
-            return found[:distance]
+            return found
 
         before, after = (await side(chunks[:index][::-1], -1))[::-1], await side(chunks[index + 1 :], 1)
-        positions = [item.position for item in (*before, chunk, *after)]
-        is_parent = any(is_child(item) for page in self._pages.values() for item in page.chunks)
-        return Surroundings(before, after, is_parent, exact=len(set(positions)) == len(positions))
+        shown = {item.position for item in (*before, chunk, *after)}
+        tied = sum(item.position in shown and wanted(item) for item in self._known()) > len(shown)
+        return Surroundings(before, after, _UNCERTAIN_ORDER if tied else _SKIPPED * skipped)
+
+    async def is_parent(self, chunk: Chunk) -> bool:
+        """Searches return parent chunks, which RAGFlow lists as disabled."""
+        number = 0
+        while not self._repeats_children(chunk):
+            if number and number >= self._last_page:
+                return False
+            await self.page(number := number + 1)
+        return True
+
+    def _repeats_children(self, chunk: Chunk) -> bool:
+        texts = (item.content.strip() for item in self._known() if item.enabled)
+        return not chunk.enabled and sum(len(text) for text in texts if text in chunk.content) > len(chunk.content) / 2
+
+    def _known(self) -> Iterator[Chunk]:
+        return (item for page in self._pages.values() for item in page.chunks)
 
     @property
     def _last_page(self) -> int:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 from connector import limits
 from connector.errors import ConnectorError
@@ -14,7 +16,7 @@ from connector.search.formats import Entry, Format, View
 from connector.search.neighbors import Passage, Run
 from connector.search.retrieval import Results, search
 from connector.tasks import outcome, together
-from connector.text import clip, size
+from connector.text import clip, size, to_json
 
 _QUESTION_BYTES = 200
 _NAME_BYTES = 400
@@ -46,6 +48,12 @@ def _whole(passages: Iterable[Passage]) -> list[Entry]:
     return [Entry(passage, "".join(piece.text for piece in passage.pieces), False) for passage in passages]
 
 
+class _Frame(NamedTuple):
+    view: View
+    room: int  # The bytes left for text if every hit is marked as cut and the notes are at their longest.
+    holds_lines: bool  # That room has a line for each hit.
+
+
 @dataclass(frozen=True)
 class _Fitter:
     call: Call
@@ -63,11 +71,12 @@ class _Fitter:
         if not passages:
             return self.format.write(replace(view, notes=budget.notes_within(view.notes, self.max_bytes // 3)))
 
-        view = self._leaner(view)
-        if not self._holds_lines(view):
-            count = budget.most(len(passages), lambda count: self._holds_lines(self._first(view, count)))
-            view = self._first(view, count)
-        contents = excerpts.fit([entry.passage.pieces for entry in view.entries], self._room(view), self.format.cost)
+        frame = self._richest_frame(view)
+        if not frame.holds_lines:
+            lean = frame.view
+            frame = self._first(lean, budget.most(len(passages), lambda count: self._first(lean, count).holds_lines))
+        view = frame.view
+        contents = excerpts.fit([entry.passage.pieces for entry in view.entries], frame.room, self.format.cost)
         entries = [
             Entry(entry.passage, content, content != entry.content)
             for entry, content in zip(view.entries, contents, strict=True)
@@ -79,45 +88,44 @@ class _Fitter:
         text = self.format.write(view)
         return text if size(text) <= self.max_bytes else None
 
-    def _leaner(self, view: View) -> View:
+    def _richest_frame(self, view: View) -> _Frame:
         """The richest view whose fields leave enough of the budget to the text."""
-        rich = replace(view, notes=self._short(view.notes))
-        plain = rich
+        options = [replace(view, notes=self._short(view.notes))]
         if any(hit.chunk.metadata for hit in self.results.hits):
             notes = self._short([*view.notes, "Metadata is left out to fit."])
-            plain = replace(rich, with_metadata=False, notes=notes)
-        for option in (rich, plain):
-            room = self._room(option)
-            if room >= max(self.max_bytes * (1 - _FRAME_SHARE), self._least_room(option)):
-                return option
-        return replace(plain, name_bytes=_SHORT_NAME_BYTES)
+            options.append(replace(view, with_metadata=False, notes=notes))
+        for frame in map(self._frame, options):
+            if frame.holds_lines and frame.room >= self.max_bytes * (1 - _FRAME_SHARE):
+                return frame
+        return self._frame(replace(options[-1], name_bytes=_SHORT_NAME_BYTES))
 
     def _short(self, notes: Sequence[str]) -> list[str]:
         return budget.notes_within(notes, budget.notes_room(self.max_bytes))
 
-    def _first(self, view: View, count: int) -> View:
-        return replace(view, entries=_whole(neighbors.passages(self.runs[:count])))
+    def _first(self, view: View, count: int) -> _Frame:
+        return self._frame(replace(view, entries=_whole(neighbors.passages(self.runs[:count]))))
 
-    def _holds_lines(self, view: View) -> bool:
-        return self._room(view) >= self._least_room(view)
-
-    def _least_room(self, view: View) -> int:
-        return excerpts.least_room(
-            [piece for entry in view.entries for piece in entry.passage.pieces], self.format.cost
-        )
-
-    def _room(self, view: View) -> int:
-        """The bytes left for text if every hit is marked as cut and the notes are at their longest."""
+    def _frame(self, view: View) -> _Frame:
         ranks = range(self.results.first_rank, self.results.first_rank + len(view.entries))
         blank = [Entry(entry.passage, "", True) for entry in view.entries]
         notes = self._notes(view, ",".join(map(str, ranks)))
-        return self.max_bytes - size(self.format.write(replace(view, entries=blank, notes=notes)))
+        room = self.max_bytes - size(self.format.write(replace(view, entries=blank, notes=notes)))
+        pieces = [piece for entry in view.entries for piece in entry.passage.pieces]
+        return _Frame(view, room, room >= excerpts.least_room(pieces, self.format.cost))
+
+    @cached_property
+    def _budget_for_one(self) -> int:
+        """A `max_bytes` that holds any one of the hits whole."""
+        largest = max(
+            sum(self.format.cost(chunk.content) + 5 for chunk in run.chunks) + size(to_json(run.hit.chunk.metadata))
+            for run in self.runs
+        )
+        return budget.enough_for(largest + size(to_json(self.results.notes)))
 
     def _notes(self, view: View, cut: str) -> list[str]:
         notes = list(view.notes)
         if cut:
-            needed = budget.enough_for(max(self.format.cost(entry.content) for entry in view.entries))
-            raised = f", with max_bytes={min(needed, limits.LARGEST_BUDGET)}" if needed > self.max_bytes else ""
+            raised = f", with max_bytes={self._budget_for_one}" if self._budget_for_one > self.max_bytes else ""
             read = self.call.hint("read", "ragflow_read reads on from a hit.") if self.max_bytes > 2000 else ""
             notes.append(
                 f"Hits {cut} are excerpts. For one of them whole, repeat with page_size=1 and page=<its rank>{raised}."

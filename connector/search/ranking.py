@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from connector.errors import ConnectorError
 from connector.models import Chunk, Dataset, Document, Query, Window
@@ -14,11 +14,14 @@ from connector.tasks import outcome, together
 
 # Keeps a request under a default nginx's 1 MB, and under Elasticsearch's 65,536 terms.
 _DOCUMENTS_A_REQUEST = 10_000
+_SHARE_OF_TIME = 0.8
+
+T = TypeVar("T")
 
 
 class Hit(NamedTuple):
     chunk: Chunk
-    question: str  # The one that found it.
+    ranks: dict[str, int]  # Its rank for each question that found it.
 
 
 class Source(NamedTuple):
@@ -83,8 +86,10 @@ class Ranker:
         self, sources: Sequence[Source], wide: bool
     ) -> tuple[dict[Source, Window], dict[Source, ConnectorError]]:
         new = [(source.query, wide) for source in sources if (source.query, wide) not in self._replies]
+        # One request that hangs must leave the others time for their next step.
+        share = _SHARE_OF_TIME if len(new) > 1 else 1
         self._replies.update(
-            zip(new, await together(outcome(self._ragflow.retrieve(*key)) for key in new), strict=True)
+            zip(new, await together(outcome(self._ragflow.retrieve(*key, share)) for key in new), strict=True)
         )
         replies = {source: self._replies[source.query, wide] for source in sources}
         return (
@@ -98,7 +103,9 @@ class Ranker:
         for hit in hits:
             # The knowledge graph's chunk has no document, and a new id in every reply.
             key = hit.chunk.id if hit.chunk.document_id else hit.chunk.content
-            if key not in kept and taken[hit.chunk.document_id] != self._max_per_document:
+            if key in kept:
+                kept[key] = Hit(kept[key].chunk, hit.ranks | kept[key].ranks)
+            elif taken[hit.chunk.document_id] != self._max_per_document:
                 kept[key] = hit
                 taken[hit.chunk.document_id] += 1
         return list(kept.values())
@@ -106,20 +113,20 @@ class Ranker:
 
 def _merge(windows: dict[Source, Window]) -> Iterator[Hit]:
     """Questions take turns, and so do models. Scores compare only within one model, and never after reranking."""
-    comparable = defaultdict[str, defaultdict[object, list[list[Hit]]]](lambda: defaultdict(list))
+    comparable = defaultdict[str, defaultdict[object, list[list[Chunk]]]](lambda: defaultdict(list))
     for (query, model), window in windows.items():
-        hits = [Hit(chunk, query.question) for chunk in window.hits]
-        comparable[query.question][query if query.rerank_id else model].append(hits)
+        comparable[query.question][query if query.rerank_id else model].append(window.hits)
     by_question = []
-    for scales in comparable.values():
+    for question, scales in comparable.items():
         by_model = [heapq.merge(*lists, key=_best_first) for lists in scales.values()]
-        by_question.append([hit for turn in _turns(by_model) for hit in sorted(turn, key=_best_first)])
+        chunks = (chunk for turn in _turns(by_model) for chunk in sorted(turn, key=_best_first))
+        by_question.append([Hit(chunk, {question: rank}) for rank, chunk in enumerate(chunks, 1)])
     return (hit for turn in _turns(by_question) for hit in turn)
 
 
-def _turns(lists: Iterable[Iterable[Hit]]) -> Iterator[list[Hit]]:
-    return ([hit for hit in turn if hit] for turn in zip_longest(*lists))
+def _turns(lists: Iterable[Iterable[T]]) -> Iterator[list[T]]:
+    return ([item for item in turn if item] for turn in zip_longest(*lists))
 
 
-def _best_first(hit: Hit) -> float:
-    return -hit.chunk.similarity
+def _best_first(chunk: Chunk) -> float:
+    return -chunk.similarity

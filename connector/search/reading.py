@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from connector import limits
-from connector.errors import ArgumentError, ConnectorError, Missing
+from connector.errors import ArgumentError, ConnectorError, Missing, Refused
 from connector.models import Chunk, Document, Json, Picture, Reply
 from connector.search import budget, names, scope
 from connector.search.arguments import ReadArguments
 from connector.search.call import Call
 from connector.search.formats import present
-from connector.search.outline import UNCERTAIN_ORDER, UNKNOWN_ORDER, Outline
+from connector.search.outline import UNKNOWN_ORDER, Outline
 from connector.tasks import outcome
 from connector.text import clip, json_size, quote, size, to_json
 
@@ -31,7 +30,7 @@ class _Sheet:
         if len(chunks) != 1 or size(text) <= self.max_bytes:
             return text
         chunk = chunks[0]
-        needed = min(budget.enough_for(json_size(chunk.content)), limits.LARGEST_BUDGET)
+        needed = budget.enough_for(json_size(chunk.content))
         notes = [f"The chunk is cut. For all of it, pass chunk_id={chunk.id} and max_bytes={needed}.", *notes]
         row = _row(chunk) | {"content": "", "truncated": True}
         room = self.max_bytes - size(self._json([row], notes, next_start))
@@ -83,15 +82,14 @@ async def _around(call: Call, sheet: _Sheet, outline: Outline, arguments: ReadAr
             f"{quote(sheet.document.name)} has no chunk {quote(arguments.chunk_id)}. Chunk ids change when a document "
             "is parsed again: search again, or leave chunk_id out to read from the start."
         )
-    around = await outline.around(chunk, arguments.neighbors) if arguments.neighbors or not chunk.enabled else None
-    # Searches return parent chunks, which RAGFlow lists as disabled.
-    if not chunk.enabled and not (around and around.is_parent):
+    around = await outline.around(chunk, arguments.neighbors) if arguments.neighbors else None
+    if not chunk.enabled and not await outline.is_parent(chunk):
         raise ArgumentError(f"Chunk {quote(chunk.id)} is disabled in RAGFlow. Search again for enabled text.")
     notes = []
     if arguments.neighbors and around is None:
         notes.append(UNKNOWN_ORDER)
-    elif around and not around.exact:
-        notes.append(UNCERTAIN_ORDER)
+    elif around and around.caveat:
+        notes.append(around.caveat)
     picture = await outcome(call.ragflow.picture(chunk)) if chunk.image_id else None
     if isinstance(picture, ConnectorError):
         notes.append(f"The chunk's picture is left out. {picture}")
@@ -100,7 +98,7 @@ async def _around(call: Call, sheet: _Sheet, outline: Outline, arguments: ReadAr
     before, after = (around.before, around.after) if around else ([], [])
     run = [*before, chunk, *after]
     nearest = sorted(range(len(run)), key=lambda place: (abs(place - len(before)), -place))
-    needed = min(budget.enough_for(sum(size(to_json(_row(item))) for item in run)), limits.LARGEST_BUDGET)
+    needed = budget.enough_for(sum(size(to_json(_row(item))) for item in run))
 
     def write(count: int) -> str:
         left_out = [f"{len(run) - count} of the neighbors did not fit: pass max_bytes={needed}."] * (count < len(run))
@@ -113,10 +111,16 @@ async def _in_order(call: Call, sheet: _Sheet, outline: Outline, start: int) -> 
     """`start` counts every row of RAGFlow's list, so that it leads straight to a page of that list."""
     page_size = call.ragflow.page_size
     numbered: list[tuple[int, Chunk]] = []
-    page = (start - 1) // page_size
+    page, cut_short = (start - 1) // page_size, False
     # Read past the budget, so that the next call is known to have something to show.
     while len(numbered) < 2 or sum(size(chunk.content) + 30 for _, chunk in numbered[:-1]) < sheet.max_bytes:
-        listed = await outline.page(page + 1)
+        try:
+            listed = await outline.page(page + 1)
+        except Refused:
+            if len(numbered) < 2:
+                raise
+            cut_short = True  # Show what is in hand. The call that needs the next page gets its error.
+            break
         rows = enumerate(listed.chunks, page * page_size + 1)
         numbered += [(number, chunk) for number, chunk in rows if number >= start and chunk.enabled]
         page += 1
@@ -125,6 +129,8 @@ async def _in_order(call: Call, sheet: _Sheet, outline: Outline, start: int) -> 
     if not numbered:
         if listed.total == 0:
             note = "This document has no chunks. It is not parsed yet, or its parsing failed."
+        elif start == 1:
+            note = "The document, or each of its chunks, is disabled in RAGFlow."
         else:
             note = f"No enabled chunk lies at start={start} or later. RAGFlow lists {listed.total} in all."
         return sheet.write([], [note, *sheet.short(call.notes)])
@@ -138,4 +144,4 @@ async def _in_order(call: Call, sheet: _Sheet, outline: Outline, start: int) -> 
         following = f"Read on with ragflow_read, document_id={sheet.document.id} and start={next_start}"
         return sheet.write(chunks, [*notes, following], next_start)
 
-    return sheet.most_of(len(numbered), write)
+    return sheet.most_of(len(numbered) - cut_short, write)

@@ -1,6 +1,7 @@
 """A search from its arguments to a page of hits, with notes on whatever was missed."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from connector.errors import Missing
@@ -61,16 +62,15 @@ async def _attempt(call: Call, arguments: SearchArguments, ranker: Ranker) -> Re
 
     datasets = {dataset.id: dataset for dataset in selection.datasets}
     hits = ranked.hits[start:end]
-    notes = _failure_notes(ranked, datasets, several_questions=len(set(questions)) > 1)
     named_empty = bool(selection.skipped and (arguments.dataset_ids or arguments.document_ids))
+    notes = _failure_notes(ranked, datasets, several_questions=len(set(questions)) > 1)
     if not ranked.hits:
         notes.append(selection.filter_note or _empty_note(call, selection, ranked, query))
-    elif named_empty:
-        notes.append(f"Skipped, because nothing is parsed in them yet: {names.listing(selection.skipped)}.")
-    if ranked.hits and not hits:
-        notes.append(f"Page {arguments.page} is past the end: there are {count(len(ranked.hits), 'hit')}.")
-    if ranked.capped and not ranked.has_more:
-        notes.append("RAGFlow ranks no further than this. For other hits, narrow the question or the datasets.")
+    else:
+        notes += [f"Skipped, because nothing is parsed in them yet: {names.listing(selection.skipped)}."] * named_empty
+        notes += _ranking_notes(arguments, ranked)
+    if arguments.use_kg and not query.use_kg:
+        notes.append("use_kg was left off: the knowledge graph cannot be limited to some documents.")
     vanished = any(isinstance(error, Missing) for error in ranked.failures.values())
     return Results(
         arguments,
@@ -123,7 +123,7 @@ async def _query(call: Call, arguments: SearchArguments) -> Query:
         rerank_id=rerank_id,
         keyword=arguments.keyword,
         cross_languages=tuple(arguments.cross_languages),
-        use_kg=arguments.use_kg,
+        use_kg=arguments.use_kg and not (arguments.document_ids or arguments.metadata_condition),
         toc_enhance=arguments.toc_enhance,
         highlight=(arguments.format or call.settings.format) == "full",
     )
@@ -140,6 +140,17 @@ def _failure_notes(ranked: Ranking, datasets: dict[str, Dataset], several_questi
         asked = f" for {questions}" if several_questions else ""
         notes.append(f"Partial result: hits from {names.listing(missed)} are missing{asked}. {clip(cause, 400)}")
     return notes
+
+
+def _ranking_notes(arguments: SearchArguments, ranked: Ranking) -> Iterator[str]:
+    answered = {question for hit in ranked.hits for question in hit.ranks}
+    fruitless = [quote(asked) for asked in (arguments.question, *arguments.extra_questions) if asked not in answered]
+    if fruitless and not ranked.failures and not arguments.max_per_document:
+        yield f"No hits for {some(fruitless)}."
+    if (arguments.page - 1) * arguments.page_size >= len(ranked.hits):
+        yield f"Page {arguments.page} is past the end: there are {count(len(ranked.hits), 'hit')}."
+    if ranked.capped and not ranked.has_more:
+        yield "RAGFlow ranks no further than this. For other hits, narrow the question or the datasets."
 
 
 def _empty_note(call: Call, selection: _Selection, ranked: Ranking, query: Query) -> str:

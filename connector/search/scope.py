@@ -62,6 +62,8 @@ async def documents(
 
 async def _candidates(call: Call, dataset: Dataset, references: Sequence[str]) -> list[Document]:
     count = math.inf if dataset.document_count is None else dataset.document_count
+    if count == 0:
+        return []
     if count <= len(references) * call.ragflow.page_size:
         return await call.ragflow.documents(dataset.id)
 
