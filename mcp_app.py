@@ -83,6 +83,7 @@ async def _run(flags: "Flags", settings: "Settings") -> int:
 
 def _resume_gc() -> None:
     gc.freeze()
+    gc.set_threshold(10_000)  # A call makes thousands of objects, and nearly all go without a collection.
     gc.enable()
 
 

@@ -1,13 +1,11 @@
 """What the connector knows of RAGFlow's objects, the same on every version."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Dataset:
+class Dataset(NamedTuple):
     id: str
     name: str
     description: str
@@ -22,20 +20,18 @@ class Dataset:
         return self.chunk_count == 0
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(NamedTuple):
     id: str
     name: str
     dataset_id: str
-    metadata: Json = field(default_factory=dict)
+    metadata: Json
     state: str = ""
     enabled: bool = True
     chunk_count: int | None = None
     updated_ms: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Chunk:
+class Chunk(NamedTuple):
     id: str
     content: str
     document_id: str
@@ -49,15 +45,17 @@ class Chunk:
     metadata: Json
     raw: Json
 
+    @property
+    def document(self) -> Document:
+        return Document(self.document_id, self.document_name, self.dataset_id, self.metadata)
 
-@dataclass(frozen=True, slots=True)
-class ChunkPage:
+
+class ChunkPage(NamedTuple):
     chunks: list[Chunk]
     total: int
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     """One question to datasets that share an embedding model and an owner."""
 
     question: str
@@ -78,42 +76,36 @@ class Query:
         return self.keyword or self.use_kg or self.toc_enhance or bool(self.cross_languages)
 
 
-@dataclass(frozen=True, slots=True)
-class Window:
+class Window(NamedTuple):
     """The best hits for a query, in RAGFlow's order."""
 
     hits: list[Chunk]
     full: bool  # A larger window may hold more.
 
 
-@dataclass(frozen=True, slots=True)
-class Reranker:
+class Reranker(NamedTuple):
     id: str
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class Chat:
+class Chat(NamedTuple):
     id: str
     name: str
     description: str
     dataset_ids: tuple[str, ...] | None  # None where RAGFlow did not say.
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(NamedTuple):
     text: str  # Cites `references` as [ID:n], counting from 0.
     references: list[Chunk]
 
 
-@dataclass(frozen=True, slots=True)
-class Picture:
+class Picture(NamedTuple):
     data: bytes
     media_type: str
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(NamedTuple):
     """What a tool returns."""
 
     text: str

@@ -11,6 +11,9 @@ T = TypeVar("T")
 
 async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
     """Like `asyncio.gather`, except that the first failure stops the other jobs."""
+    jobs = list(jobs)
+    if len(jobs) == 1:  # The usual case needs no task.
+        return [await jobs[0]]
     tasks = [asyncio.ensure_future(job) for job in jobs]
     try:
         return await asyncio.gather(*tasks)

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from itertools import islice
+from json.encoder import encode_basestring
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -35,7 +36,7 @@ def decode(data: bytes) -> str:
 
 def fold(text: str) -> str:
     """The form in which names compare equal whatever their letter case or Unicode form."""
-    return unicodedata.normalize("NFKC", text).casefold().strip()
+    return (text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()).strip()
 
 
 def keywords(text: str) -> Iterator[str]:
@@ -53,7 +54,8 @@ def size(text: str) -> int:
 
 def json_size(text: str) -> int:
     """The bytes that `text` takes between the quotes of a JSON string."""
-    return len(json.encoder.encode_basestring(text).encode(errors="replace")) - 2
+    quoted = encode_basestring(text)
+    return (len(quoted) if quoted.isascii() else size(quoted)) - 2
 
 
 def encodable(text: str) -> str:

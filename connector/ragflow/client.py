@@ -1,6 +1,7 @@
 """RAGFlow's routes. All of them only read."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -64,6 +65,10 @@ class Ragflow(Caller):
 
         return await self._cached(self._connector.lookups, ("document", dataset_id, document_id), fetch)
 
+    def remember(self, hits: Iterable[Chunk]) -> None:
+        for hit in hits:
+            self._connector.documents_hit[self._tenant, hit.document_id] = hit.document._replace(metadata={})
+
     def document_hit(self, document_id: str) -> Document | None:
         """A document that a recent search found. No route leads from a document's id to its dataset."""
         document = None if self._renewed else self._connector.documents_hit.get((self._tenant, document_id))
@@ -84,18 +89,14 @@ class Ragflow(Caller):
 
     async def _window(self, query: Query, size: int, time_share: float) -> Window:
         # Unset options are left out: null is an error, and `highlight: false` turns it on up to 0.23.
-        body = {name: value for name, value in vars(query).items() if value or isinstance(value, float)}
+        body = {name: value for name, value in query._asdict().items() if value or isinstance(value, float)}
         body |= {"page": 1, "page_size": size, "reference_metadata": {"include": True}}
         body |= {"include_knowledge_compilation": False}
         if size > _WIDEST_SAFE_WINDOW:
             body["rerank_candidates_count"] = size
         request = Request(f"{API}/retrieval", body=body, retry=not query.spends_chat_model, time_share=time_share)
         # 0.21.1 and 0.22 cut the page before they apply the threshold, so a short first window may have more behind it.
-        window = parse.window(await self._json(request), query, full_from=size // 2 if size == _FIRST_WINDOW else size)
-        for hit in {hit.document_id: hit for hit in window.hits}.values():
-            document = Document(hit.document_id, hit.document_name, hit.dataset_id)
-            self._connector.documents_hit[self._tenant, hit.document_id] = document
-        return window
+        return parse.window(await self._json(request), query, full_from=size // 2 if size == _FIRST_WINDOW else size)
 
     async def chunk_page(self, document: Document, page: int) -> ChunkPage:
         """A page of the document's chunks in RAGFlow's order, the disabled ones too."""

@@ -2,6 +2,9 @@
 
 import json
 import re
+from contextlib import suppress
+
+from pydantic_core import from_json
 
 from connector import limits
 from connector.errors import (
@@ -36,15 +39,20 @@ def unwrap(response: Response, key: str) -> Json:
     """The body of a successful reply."""
     if len(response.body) > limits.REPLY_VALUES and sum(map(response.body.count, b",[{")) > limits.REPLY_VALUES:
         raise TooLarge
-    try:
-        body = json.loads(response.body, parse_constant=lambda _: None)
-    except (ValueError, RecursionError):
-        body = None
+    body = _decoded(response.body)
     if not isinstance(body, dict):
         raise _without_envelope(response)
     if response.status == 200 and body.get("code") in (0, "0", None) and body.get("data") is not False:
         return body
     raise _failure(response, body, redact(str(body.get("message") or body.get("error") or ""), key))
+
+
+def _decoded(data: bytearray) -> object:
+    with suppress(ValueError):
+        return from_json(data, allow_inf_nan=False)
+    with suppress(ValueError, RecursionError):  # Slower, but it takes the NaN and lone surrogates that Python writes.
+        return json.loads(data, parse_constant=lambda _: None)
+    return None
 
 
 def _failure(response: Response, body: Json, message: str) -> ConnectorError:

@@ -170,14 +170,10 @@ def _real_page(file_name: str, box: list[float]) -> int | None:
 
 
 def _boxes(positions: Any) -> list[list[float]]:
-    boxes = positions if isinstance(positions, list) else []
-    return [
-        box
-        for box in boxes
-        if isinstance(box, list)
-        and len(box) == 5
-        and all(isinstance(edge, int | float) and abs(edge) < 1e9 for edge in box)
-    ]
+    try:
+        return [box for box in positions or () if len(box) == 5 and sum(map(abs, box)) < 1e9]
+    except (TypeError, OverflowError):
+        return []
 
 
 def _dataset_ids(row: Json) -> list[str]:

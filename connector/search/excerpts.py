@@ -1,7 +1,7 @@
 """Sharing a number of bytes among passages: the best stay whole, the rest keep what bears on the question."""
 
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 from operator import attrgetter
 
 from connector.search import relevance
@@ -28,31 +28,31 @@ def fit(passages: Sequence[Sequence[Piece]], room: int, cost: Cost) -> list[str]
     longest = max(_SHORTEST_LINE, min(_LONGEST_LINE, room // max(hit_count, 1) - 2 * gap))
     texts, parts = _weighed_lines(passages, longest, cost)
     left = room - gap * sum(map(bool, texts))
+    # In reading order, with a kept line between passages so that no gap runs from one into the next.
+    page = [border := Line("", 0, kept=True), *(line for lines in texts for line in (*lines, border))]
+    for place, line in enumerate(page):
+        line.place = place
 
-    def keep(run: Sequence[Line], reserve: float = 0) -> bool:
-        """Keep consecutive lines if they fit, counting the gaps that open and close."""
+    def price(line: Line) -> int:
+        """Its bytes, and those of the gap that it opens or closes."""
+        return line.cost + gap * (1 - page[line.place - 1].kept - page[line.place + 1].kept)
+
+    def keep(line: Line) -> None:
         nonlocal left
-        inner_gaps = sum(not kept for kept, _ in groupby(run, _kept))
-        edges = ((run[0], run[0].before), (run[-1], run[-1].after))
-        new_gaps = sum(bool(outer and not outer.kept and not inner.kept) for inner, outer in edges)
-        price = sum(line.cost for line in run if not line.kept) + gap * (new_gaps - inner_gaps)
-        if price > left - reserve:
-            return False
-        left -= price
-        for line in run:
-            line.kept = True
-        return True
+        if not line.kept and (due := price(line)) <= left:
+            left, line.kept = left - due, True
 
     for piece, lines in parts:
         if not piece.distance:
-            keep([max((line for line in lines if line.cost <= longest), key=_value)])
+            keep(max([line for line in lines if line.cost <= longest], key=_value))
     reserve = left * (1 - _WHOLE_SHARE)
     for piece, lines in parts:
-        if not keep(lines, reserve if piece.rank else 0):
+        if sum(line.cost for line in lines if not line.kept) + gap > left - (reserve if piece.rank else 0):
             break
-    for line in sorted((line for _, lines in parts for line in lines), key=_value, reverse=True):
-        if not line.kept and line.cost <= left + gap:
-            keep([line])
+        for line in lines:
+            keep(line)
+    for line in sorted([line for _, lines in parts for line in lines], key=_value, reverse=True):
+        keep(line)
     return [_joined(lines) for lines in texts]
 
 
@@ -70,8 +70,6 @@ def _weighed_lines(
             if lines := split(piece.text, [stem for asked in piece.questions for stem in stems[asked]], longest, cost):
                 parts.append((piece, lines))
                 texts[-1] += lines
-        for before, after in pairwise(texts[-1]):
-            before.after, after.before = after, before
     parts.sort(key=lambda part: (part[0].rank, part[0].distance))
     relevance.weigh(parts, stems)
     return texts, parts

@@ -1,7 +1,7 @@
 """Cutting a text into the lines that an excerpt keeps or drops."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,8 +30,7 @@ class Piece(NamedTuple):
 class Line:
     text: str
     cost: int
-    before: "Line | None" = None
-    after: "Line | None" = None
+    place: int = 0  # Among all the lines of the page.
     value: float = 0
     kept: bool = False
 
@@ -39,7 +38,7 @@ class Line:
 def split(text: str, terms: Sequence[str], longest: int, cost: Cost) -> list[Line]:
     """Lines of at most `longest` bytes. In a huge text, the blocks that match least stay in one piece each."""
     if len(text) <= _BLOCK * _BLOCKS_SPLIT:
-        return list(_lines(text, longest, cost))
+        return _lines(text, longest, cost)
     blocks = [text[start : start + _BLOCK] for start in range(0, len(text), _BLOCK)]
     matches = [[term for term in terms if term in folded] for folded in map(fold, blocks)]
     uses = {term: sum(term in found for found in matches) for term in terms}
@@ -51,13 +50,14 @@ def split(text: str, terms: Sequence[str], longest: int, cost: Cost) -> list[Lin
     ]
 
 
-def _lines(text: str, longest: int, cost: Cost) -> Iterator[Line]:
-    start = 0
+def _lines(text: str, longest: int, cost: Cost) -> list[Line]:
+    lines, start = [], 0
     for end in (*map(re.Match.end, _LINE_END.finditer(text)), len(text)):
         part = text[start:end]
-        if part and (end == len(text) or not part.isspace()):
-            yield from _halves(part, longest, cost)
+        if part and (not part.isspace() or end == len(text)):
+            lines += _halves(part, longest, cost)
             start = end
+    return lines
 
 
 def _halves(text: str, longest: int, cost: Cost) -> list[Line]:

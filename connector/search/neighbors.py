@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from connector.models import Chunk, Document
+from connector.models import Chunk
 from connector.search.call import Call
 from connector.search.lines import Piece
 from connector.search.outline import UNKNOWN_ORDER, Outline, Surroundings
@@ -33,8 +33,7 @@ async def surround(call: Call, hits: Sequence[Hit], distance: int) -> tuple[list
     if not distance:
         return [Run(hit, [hit.chunk]) for hit in hits], []
     chunks = [hit.chunk for hit in hits]
-    documents = (Document(chunk.document_id, chunk.document_name, chunk.dataset_id) for chunk in chunks)
-    outlines = {document.id: Outline(call.ragflow, document) for document in documents}
+    outlines = {chunk.document_id: Outline(call.ragflow, chunk.document) for chunk in chunks}
     found = await together(outcome(outlines[chunk.document_id].around(chunk, distance)) for chunk in chunks)
     runs = []
     problems: dict[str, dict[str, None]] = {}

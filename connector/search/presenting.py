@@ -116,11 +116,9 @@ class _Fitter:
     @cached_property
     def _budget_for_one(self) -> int:
         """A `max_bytes` that holds any one of the hits whole."""
-        largest = max(
-            sum(self.format.cost(chunk.content) + 5 for chunk in run.chunks) + size(to_json(run.hit.chunk.metadata))
-            for run in self.runs
-        )
-        return budget.enough_for(largest + size(to_json(self.results.notes)))
+        largest = max(self.format.cost("\n".join(chunk.content for chunk in run.chunks)) for run in self.runs)
+        metadata = max(size(str(run.hit.chunk.metadata)) for run in self.runs)
+        return budget.enough_for(largest + metadata + size(str(self.results.notes)))
 
     def _notes(self, view: View, cut: str) -> list[str]:
         notes = list(view.notes)

@@ -3,7 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
@@ -53,7 +53,7 @@ def sources(
         for first in range(0, 1 if documents is None else len(chosen), _DOCUMENTS_A_REQUEST):
             scopes.append((model, tuple(ids), tuple(chosen[first : first + _DOCUMENTS_A_REQUEST])))
     return [
-        Source(replace(template, question=question, dataset_ids=dataset_ids, document_ids=document_ids), model)
+        Source(template._replace(question=question, dataset_ids=dataset_ids, document_ids=document_ids), model)
         for question in dict.fromkeys(questions)
         for model, dataset_ids, document_ids in scopes
     ]

@@ -21,6 +21,8 @@ _NEIGHBOR_WEIGHT = 0.4
 _MOST_TERMS = 40
 _LONGEST_ROW = 800
 _SUFFIX = re.compile(r"(?<=\w{3})(ation|ing|ies|ied|ed|es|ly|e|y|(?<!s)s)$")
+_NO_PUNCTUATION = "".join(letter if letter.isalnum() else " " for letter in map(chr, range(128)))
+_WORD_START = re.compile(r"(?<=[^ -~])(?=[a-z0-9])")
 _MARKDOWN_RULE = re.compile(r"[ |:]{1,9}-{3}")
 
 
@@ -31,14 +33,18 @@ def terms(question: str) -> list[str]:
 
 def weigh(parts: Sequence[Part], stems: dict[str, list[str]]) -> None:
     """Value each line by the rare words of a question in it and near it, and by the rank of its hit."""
-    texts = {line: fold(line.text) for _, lines in parts for line in lines}
+    texts = [[_spaced(line.text) for line in lines] for _, lines in parts]
+    line_count = sum(map(len, texts))
     for question, question_stems in stems.items():
-        holders = [found for stem in question_stems if (found := _holders(stem, texts))]
-        own = [(piece, lines) for piece, lines in parts if question in piece.questions]
-        scores = [_nearness(lines, holders, len(texts)) for _, lines in own]
+        starts = [f" {stem}" if stem.isascii() else stem for stem in question_stems]
+        # For each part and stem, the places of the lines in which a word starts with it.
+        uses = [[[at for at, text in enumerate(part) if start in text] for start in starts] for part in texts]
+        rarities = [math.log(1 + line_count / (sum(map(len, stem_uses)) or 1)) for stem_uses in zip(*uses, strict=True)]
+        own = [(*part, part_uses) for part, part_uses in zip(parts, uses, strict=True) if question in part[0].questions]
+        scores = [_nearness(lines, part_uses, rarities) for _, lines, part_uses in own]
         best_of_all = max(map(max, scores), default=1)
-        ranks = sorted({piece.questions[question] for piece, _ in own})
-        for (piece, lines), line_scores in zip(own, scores, strict=True):
+        ranks = sorted({piece.questions[question] for piece, _, _ in own})
+        for (piece, lines, _), line_scores in zip(own, scores, strict=True):
             best, rank = max(line_scores), ranks.index(piece.questions[question]) + 1
             weight = (best / best_of_all) ** _MATCH_POWER / (1 + (rank / _HALF_RANK) ** 2)
             weight *= _NEIGHBOR_WEIGHT**piece.distance
@@ -51,28 +57,29 @@ def weigh(parts: Sequence[Part], stems: dict[str, list[str]]) -> None:
             _level_rows(lines)
 
 
-def _holders(stem: str, texts: dict[Line, str]) -> set[Line]:
-    """The lines in which a word, or a part of an identifier, starts with the stem."""
-    start = re.compile(re.escape(stem) + f"(?<![a-z0-9].{{{len(stem)}}})" * stem.isascii())
-    return {line for line, text in texts.items() if stem in text and start.search(text)}
+def _spaced(text: str) -> str:
+    """Folded, with a space before each word and each part of an identifier."""
+    if text.isascii():
+        return " " + text.lower().translate(_NO_PUNCTUATION)
+    return " " + _WORD_START.sub(" ", fold(text).translate(_NO_PUNCTUATION))
 
 
-def _nearness(lines: Sequence[Line], holders: Sequence[set[Line]], line_count: int) -> list[float]:
+def _nearness(lines: Sequence[Line], uses: Sequence[list[int]], rarities: Sequence[float]) -> list[float]:
     """For each line, the sum over the question's words of their rarity, faded by the distance to their nearest use."""
     middles = [end - line.cost / 2 for line, end in zip(lines, accumulate(line.cost for line in lines), strict=True)]
     scores = [1e-9] * len(lines)  # Where no word matches, lines tie, and so are kept from the start on.
-    for holding in holders:
-        if not (uses := [middle for line, middle in zip(lines, middles, strict=True) if line in holding]):
+    for places, rarity in zip(uses, rarities, strict=True):
+        if not places:
             continue
-        rarity, following = math.log(1 + line_count / len(holding)), iter(uses)
-        last_use, next_use = -math.inf, next(following)
-        for place, middle in enumerate(middles):
-            if middle == next_use:
-                scores[place] += rarity * _OWN_LINE
-                last_use, next_use = middle, next(following, math.inf)
-            else:
-                after, before = (middle - last_use) / _REACH_AFTER, (next_use - middle) / _REACH_BEFORE
+        first, last_use = 0, -math.inf
+        for use in (*places, len(lines)):
+            next_use = middles[use] if use < len(lines) else math.inf
+            for place in range(first, use):
+                after, before = (middles[place] - last_use) / _REACH_AFTER, (next_use - middles[place]) / _REACH_BEFORE
                 scores[place] += rarity / (1 + (after if after < before else before))
+            first, last_use = use + 1, next_use
+        for use in places:
+            scores[use] += rarity * _OWN_LINE
     return scores
 
 

@@ -62,6 +62,7 @@ async def _attempt(call: Call, arguments: SearchArguments, ranker: Ranker) -> Re
 
     datasets = {dataset.id: dataset for dataset in selection.datasets}
     hits = ranked.hits[start:end]
+    call.ragflow.remember(hit.chunk for hit in hits)
     named_empty = bool(selection.skipped and (arguments.dataset_ids or arguments.document_ids))
     notes = _failure_notes(ranked, datasets, several_questions=len(set(questions)) > 1)
     if not ranked.hits:

@@ -20,7 +20,7 @@ class Line(NamedTuple):
 async def read_lines() -> AsyncIterator[Line]:
     loop = asyncio.get_running_loop()
     lines = asyncio.Queue[Line | None]()
-    wanted = threading.Semaphore(1)
+    wanted = threading.Lock()  # Held until the last line has been taken, so that the thread reads no further ahead.
 
     def read() -> None:
         with suppress(OSError), open(0, "rb", closefd=False) as stdin:
@@ -48,12 +48,9 @@ class Stdout:
         self._writer = threading.Thread(target=self._write_all, daemon=True)
         self._writer.start()
 
-    async def write(self, line: str) -> None:
+    def send(self, line: str) -> None:
         if self._writer.is_alive():
             self._lines.put(line)
-
-    async def flush(self) -> None:
-        """The thread flushes each line."""
 
     def close(self) -> None:
         self._lines.put("")

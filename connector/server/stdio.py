@@ -1,7 +1,7 @@
 """MCP over stdin and stdout.
 
 The SDK's transport takes lines of any length, ignores those that it cannot parse, and drops the answers still owed
-when stdin ends. This adds a guard for each.
+when stdin ends. `_Wire` stands in for its two files and guards against each.
 """
 
 import asyncio
@@ -9,12 +9,10 @@ import json
 import re
 import sys
 from collections.abc import AsyncIterator
-from contextlib import closing, redirect_stdout
-from typing import Any, cast
+from contextlib import closing, redirect_stdout, suppress
+from typing import Any
 
-import anyio
 from mcp import stdio_server, types
-from mcp.shared.message import SessionMessage
 
 from connector import limits
 from connector.server import pipes
@@ -29,61 +27,58 @@ _ID_AT_AN_END = re.compile(
 
 
 async def serve(service: Service) -> None:
-    owed: set[str] = set()
-    answered = asyncio.Event()
-
-    async def pass_requests() -> None:
-        async with requests:
-            async for item in wire_in:
-                message = getattr(item, "message", None)
-                if isinstance(message, types.JSONRPCRequest):
-                    owed.add(str(message.id))
-                elif isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
-                    owed.discard(str((message.params or {}).get("requestId")))
-                await requests.send(item)
-            with anyio.move_on_after(service.settings.timeout + _GRACE_SECONDS):
-                while owed:
-                    answered.clear()
-                    await answered.wait()
-
-    async def pass_answers() -> None:
-        async with wire_out:
-            async for item in answers:
-                await wire_out.send(item)
-                if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
-                    owed.discard(str(item.message.id))
-                    answered.set()
-
-    requests, server_in = anyio.create_memory_object_stream[SessionMessage | Exception]()
-    server_out, answers = anyio.create_memory_object_stream[SessionMessage]()
     with closing(pipes.Stdout()) as stdout, redirect_stdout(sys.stderr):
-        transport = stdio_server(cast(Any, _messages(stdout)), cast(Any, stdout))
-        async with transport as (wire_in, wire_out), anyio.create_task_group() as tasks, server_out:
-            tasks.start_soon(pass_requests)
-            tasks.start_soon(pass_answers)
-            await service.server.run(server_in, server_out, service.server.create_initialization_options())
+        wire: Any = _Wire(stdout, patience=service.settings.timeout + _GRACE_SECONDS)
+        async with stdio_server(wire, wire) as (incoming, outgoing):
+            await service.server.run(incoming, outgoing, service.server.create_initialization_options())
 
 
-async def _messages(stdout: pipes.Stdout) -> AsyncIterator[str]:
-    async for line in pipes.read_lines():
-        if not line.text.strip():
-            continue
-        if (error := _fault(line)) is None:
-            yield line.text
-            continue
+class _Wire:
+    def __init__(self, stdout: pipes.Stdout, patience: float) -> None:
+        self._stdout = stdout
+        self._patience = patience
+        self._owed: set[str] = set()
+        self._answered = asyncio.Event()
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        async for line in pipes.read_lines():
+            if line.text.strip() and self._admit(line):
+                yield line.text
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._patience):
+                while self._owed:
+                    self._answered.clear()
+                    await self._answered.wait()
+
+    async def write(self, line: str) -> None:
+        self._stdout.send(line)
+        self._owed.discard(str(json.loads(line).get("id")))
+        self._answered.set()
+
+    async def flush(self) -> None:
+        """Each line is flushed as it goes out."""
+
+    def _admit(self, line: pipes.Line) -> bool:
+        if line.too_long:
+            reason = f"The message is over {limits.MESSAGE_BYTES // limits.MIB} MiB. Send a shorter one."
+            return self._refuse(line, types.INVALID_REQUEST, reason)
+        try:
+            message = json.loads(line.text)
+        except (ValueError, RecursionError):
+            return self._refuse(line, types.PARSE_ERROR, "The line is not JSON, or is nested too deeply.")
+        match message:
+            case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
+                self._owed.discard(str(request_id))
+            case {"method": _, "id": request_id} if type(request_id) in (int, str):
+                self._owed.add(str(request_id))
+            case _ if not isinstance(message, dict):
+                return self._refuse(line, types.INVALID_REQUEST, "Send one JSON-RPC object a line, not a batch.")
+        return True
+
+    def _refuse(self, line: pipes.Line, code: int, reason: str) -> bool:
         found = _ID_AT_AN_END.search(line.text)
         given = found and (found[1] or found[2])
         request_id = given and (int(given) if given.isdigit() else given.strip('"'))
-        await stdout.write(json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}) + "\n")
-
-
-def _fault(line: pipes.Line) -> dict[str, object] | None:
-    if line.too_long:
-        message = f"The message is over {limits.MESSAGE_BYTES // limits.MIB} MiB. Send a shorter one."
-        return {"code": types.INVALID_REQUEST, "message": message}
-    try:
-        if isinstance(json.loads(line.text), dict):
-            return None
-    except (ValueError, RecursionError):
-        return {"code": types.PARSE_ERROR, "message": "The line is not JSON, or is nested too deeply."}
-    return {"code": types.INVALID_REQUEST, "message": "Send one JSON-RPC object a line. Batches are not supported."}
+        error = {"code": code, "message": reason}
+        self._stdout.send(json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}) + "\n")
+        return False
