@@ -16,7 +16,7 @@ from connector.search.formats import Entry, Format, View
 from connector.search.neighbors import Passage, Run
 from connector.search.retrieval import Results, search
 from connector.tasks import outcome, together
-from connector.text import clip, size, to_json
+from connector.text import clip, size
 
 _QUESTION_BYTES = 200
 _NAME_BYTES = 400
