@@ -43,7 +43,7 @@ class Backend(FakeRagflow):
             # Ids differ between sizes, so that a server that outlives a backend sees its cache is stale.
             dataset = self.account.add(f"Dataset {number} of {datasets}", model=f"model-{number % models}@Local")
             for index in range(documents):
-                dataset.add(f"manual-{index}.md", [texts[index % _TEXTS]], {"year": 2000 + index % 20})
+                dataset.add(f"manual-{index}.md", [texts[(index + number) % _TEXTS]], {"year": 2000 + index % 20})
         self.dataset_ids = [dataset.id for dataset in self.account.datasets]
 
     def rank(self, body: Json, chunks: list[Any]) -> tuple[list[tuple[Any, float]], int]:
