@@ -130,8 +130,10 @@ async def test_reading_around_a_chunk(found):
 
 async def test_chats_are_listed(found):
     async with connected() as assistant:
-        listed = await assistant.call("list_chats")
-    assert bool(listed["chats"]) == bool(listed["pagination"]["total"])
+        chats = (await assistant.call("list_chats"))["chats"]
+    if not chats:
+        pytest.skip("This key sees no chat assistant.")
+    assert all(chat["id"] and chat["name"] for chat in chats)
 
 
 async def test_an_unknown_dataset_is_named_in_the_error(found):
