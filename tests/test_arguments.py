@@ -5,7 +5,7 @@ import pytest
 from tests.harness import connect, notes
 
 FILTER = {"logic": "and", "conditions": [{"name": "year", "comparison_operator": ">", "value": "2021"}]}
-NOTHING = (None, "", " ", "null", "NULL", ["null"], [None], [""], [], "[]", '["null"]')
+NOTHING = (None, "", " ", "null", "NULL", ["null"], [None], [""], [], "[]", '["null"]', "[None]")
 
 
 @pytest.mark.parametrize(
@@ -100,16 +100,29 @@ async def test_a_bad_value_is_refused_by_name_before_any_request(backend, name, 
     [
         (
             "dataset_ids",
-            ["dataset", "datasets", "dataset_id", "datasetIds", "dataset_name", "kb_ids", "Dataset_IDs", "dateset"],
+            [
+                "dataset",
+                "datasets",
+                "dataset_id",
+                "datasetIds",
+                "dataset_name",
+                "kb_ids",
+                "ds_ids",
+                "Dataset_IDs",
+                "dateset",
+            ],
         ),
         ("document_ids", ["document_id", "doc_ids", "documents", "file_name", "document_name", "docid", "docment"]),
+        ("document_ids", ["docname", "include_documents", "source", "source_file"]),
+        ("max_per_document", ["maxPerDocument", "max_chunks_per_document", "per_document"]),
+        ("page", ["page_number"]),
         (
             "metadata_condition",
             ["metadata", "filter", "filters", "metadata_filter", "meta_data_filter", "where", "medatata"],
         ),
         ("question", ["query", "qestion"]),
         ("neighbors", ["neighbours"]),
-        ("page_size", ["pageSize", "top_n"]),
+        ("page_size", ["pageSize", "top_n", "num_documents"]),
         ("similarity_threshold", ["threshold"]),
     ],
 )
@@ -122,6 +135,6 @@ async def test_a_misspelt_argument_is_refused_with_the_right_name(backend, meant
 
 async def test_any_other_argument_is_ignored_and_named(backend):
     async with connect(backend) as assistant:
-        result = await assistant.search(reason="curious")
+        result = await assistant.search(reason="curious", include_documents=True, source_language="en")
     assert len(result["chunks"]) == 6
-    assert notes(result) == "Ignored unknown arguments: “reason”."
+    assert notes(result) == "Ignored unknown arguments: “reason”, “include_documents”, “source_language”."

@@ -21,7 +21,7 @@ def decoded(value: Any) -> Any:
     """The list or object inside a string, written as JSON or as Python prints it. Anything else as it is."""
     if isinstance(value, str) and _LOOKS_STRUCTURED.fullmatch(value):
         # Python's parser needs far more memory than its input, so it sees short values only.
-        for read in (json.loads, ast.literal_eval) if len(value) < 20_000 and "'" in value else (json.loads,):
+        for read in (json.loads, ast.literal_eval) if len(value) < 20_000 else (json.loads,):
             try:
                 return read(value.strip())
             except (ValueError, SyntaxError, TypeError, ArithmeticError, RecursionError, MemoryError):
@@ -70,13 +70,15 @@ Switch = Annotated[bool, BeforeValidator(lambda value: value.strip() if isinstan
 class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
     # Words in a made-up argument's name that show which real argument was meant.
     guesses: ClassVar[dict[str, str]] = {
+        "max_per_document": r"per_doc",
+        "page_size": r"^(top_n|limit|(max|num)_(results|hits|chunks|docs|documents))$",
+        "page": r"^page_(no|num|number|index)$",
         "metadata_condition": r"^meta|filter|condition|^where$",
-        "dataset_ids dataset_id": r"data_?set|^kbs?(_|ids?|$)|knowledge|collection",
-        "document_ids document_id": r"^docs?(_|ids?|$)|document|^file|^sources?(_|$)",
+        "dataset_ids dataset_id": r"data_?set|^(kbs?|ds)(_|ids?|$)|knowledge|collection",
+        "document_ids document_id": r"^docs?(_|id|name|$)|document|^file|^sources?(_(?!lang)|$)",
         "question": r"^q$|^query$",
         "extra_questions": r"^queries$|_questions$|^questions$",
         "similarity_threshold": r"threshold|^min_(score|similarity)",
-        "page_size": r"^(top_n|limit|max_results)$",
         "chat": r"^chat|^assistant",
         "chunk_id": r"^chunk",
         "name_contains": r"^name|^keywords?$",
@@ -90,7 +92,7 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
         ignored = [name for name in given if name not in cls.model_fields]
         for name in ignored:
             # Ignoring a misspelt filter would widen the search.
-            if meant := cls._meant(name):
+            if meant := cls._meant(name, given[name]):
                 raise ArgumentError(f"There is no argument {quote(name)}. Use {meant}.")
         values = {name: value for name, value in given.items() if name not in ignored and not _blank(value)}
         for name, value in values.items():
@@ -106,11 +108,13 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
         return arguments, (note,) if ignored else ()
 
     @classmethod
-    def _meant(cls, name: str) -> str | None:
+    def _meant(cls, name: str, value: Any) -> str | None:
         spelling = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name[:100].strip()).lower()
         stems = {stem: real for real in cls.model_fields for stem in (real, re.sub("_(ids?|condition)$", "", real))}
         close = [stems[stem] for stem in get_close_matches(spelling, stems, n=1, cutoff=0.75)]
-        guessed = (real for reals, words in cls.guesses.items() if re.search(words, spelling) for real in reals.split())
+        # A switch such as include_documents selects nothing, so ignoring it widens nothing.
+        guesses = {} if isinstance(value, bool) else cls.guesses
+        guessed = (real for reals, words in guesses.items() if re.search(words, spelling) for real in reals.split())
         return next((real for real in (*guessed, *close) if real in cls.model_fields), None)
 
     @classmethod
