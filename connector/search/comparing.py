@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from connector.text import fold, quote
 
-_NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})")
-_CODE = re.compile(r"0\d")  # 007 is not the number 7.
-_DATE = re.compile(r"(\d{4})[-/](\d\d?)(?:[-/](\d\d?)([t _].+)?)?")
+_NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})(e[+-]?\d{1,3})?")
+_CODE = re.compile(r"0\d|\d+e\d")  # 007 is not the number 7, nor is 12E3 12000.
+# Part numbers such as 4711-1 look like short dates, so those need a likely year, and a month alone two digits.
+_DATE = re.compile(r"(?=19|20|\d{4}(?:[-/]\d\d){2})(\d{4})[-/](\d\d|\d(?=[-/]))(?:[-/](\d\d?)([t _].+)?)?")
 _YEAR = re.compile(r"\d{4}")
 
 Period = tuple[Any, ...]  # Year, month, day and moment, as far as they are given.

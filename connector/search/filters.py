@@ -16,6 +16,7 @@ _SHAPE = '{"logic":"and","conditions":[{"name":"year","comparison_operator":">="
 _OPPOSITES = {"!=": "=", "not in": "in", "not contains": "contains", "empty": "not empty"}
 _SPELLINGS = {"is": "=", "==": "=", "not is": "!=", "is not": "!=", "≠": "!=", "≥": ">=", "≤": "<="}
 _SPELLINGS |= {"starts with": "start with", "ends with": "end with"}
+_ENCLOSED = re.compile(r"[\[({](.*)[\])}]", re.DOTALL)
 OPERATORS = (*comparing.TESTS, *_OPPOSITES)
 
 
@@ -84,12 +85,25 @@ def _condition(raw: Any) -> Condition:
     if name not in OPERATORS:
         raise ValueError(f"{quote(given)} is no operator. Use one of: {', '.join(OPERATORS)} (or is, not is, ≠, ≥, ≤)")
     positive = _OPPOSITES.get(name, name)
-    value = "any" if positive == "not empty" else raw.get("value")
-    if positive == "in" and isinstance(value, str):
-        value = items if isinstance(items := decoded(value), list) else [value, *re.split("[,，]", value)]
-    items = list(value) if isinstance(value, list | tuple | set) else [value]
+    items = _items("any" if positive == "not empty" else raw.get("value"), positive)
     if len(items) > limits.LIST_ITEMS or any(isinstance(item, dict | list) for item in items):
         raise ValueError(f"a value should be text, a number, or a list of at most {limits.LIST_ITEMS} of those")
     if not (wanted := comparing.values(items)):
         raise ValueError(f"the condition on {quote(str(raw['name']))} needs a value, or the operator empty")
     return Condition(fold(str(raw["name"])), comparing.TESTS[positive](wanted), name in _OPPOSITES)
+
+
+def _items(value: Any, operator: str) -> list[Any]:
+    """A list inside a text counts as that list, or a negated operator would exclude nothing."""
+    if not isinstance(value, str):
+        return list(value) if isinstance(value, list | tuple | set) else [value]
+    inside = decoded(value)
+    if operator == "in":
+        if isinstance(inside, list):
+            return inside
+        bare = enclosed[1] if (enclosed := _ENCLOSED.fullmatch(value.strip())) else value
+        parts = (part.strip() for text in (value, bare) for part in re.split("[,，]", text))
+        return list(dict.fromkeys([value, *(form for part in parts for form in (part, part.strip("'\"")))]))
+    # To the operators on text, "[1]" is a footnote and no list.
+    is_list = isinstance(inside, list) and (operator == "=" or all(isinstance(item, str) for item in inside))
+    return [value, *inside] if is_list else [value]
