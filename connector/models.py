@@ -98,6 +98,7 @@ class Chat(NamedTuple):
 class Answer(NamedTuple):
     text: str  # Cites `references` as [ID:n], counting from 0.
     references: list[Chunk]
+    bare: list[int]  # The n of each bare [n] in the text, which may be a citation or a value.
 
 
 class Picture(NamedTuple):

@@ -35,6 +35,14 @@ async def test_markers_become_numbered_sources(ragflow, chat):
     assert posted == (["openai", "chats_openai"] if ragflow.version == "0.21.1" else ["openai"])
 
 
+async def test_a_bare_marker_stays_as_it_is_and_finds_its_source(ragflow, chat):
+    chat.answer = "Set gpu_ids: [0] there [ID:2]. 乙[0]."
+    async with connect(ragflow, tools="answer") as assistant:
+        result = await assistant.call("answer", question="Why?")
+    assert result["answer"] == "Set gpu_ids: [0] there [2]. 乙[0]."
+    assert [(source["number"], source["content"]) for source in result["sources"]] == [(0, "zero"), (2, "two")]
+
+
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [("Well **ERROR**: AUTH_ERROR - key sk-abcdefgh1234 is wrong", "key sk-*** is wrong"), ("<think>Hm", "empty")],
@@ -81,12 +89,12 @@ async def test_a_long_answer_keeps_the_budget(backend, max_bytes):
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
-        ("A [ID:2]. 乙[1][0]. `[1]` m[0][1] [2024]", "A [1]. 乙[2][3]. `[1]` m[0][1] [2024]"),
+        ("A [ID:2]. `[1]` m[0][1] [2024]", "A [1]. `[1]` m[0][1] [2024]"),
         ("Hm</think>Yes.<think>Sure?</think> Quite.", "Yes. Quite."),
         ("Close it with </think> when **ERROR** 42 shows.", "Close it with </think> when **ERROR** 42 shows."),
         ("答" * 2200, "答" * 2200),
     ],
-    ids=["bare markers", "reasoning", "lookalikes", "long"],
+    ids=["code", "reasoning", "lookalikes", "long"],
 )
 async def test_the_answers_text(backend, answer, expected):
     dataset = backend.account.datasets[0]

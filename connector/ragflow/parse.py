@@ -126,13 +126,10 @@ def answer(body: Json, key: str) -> Answer:
     if failed := re.search(r"(?s)(?:\A\s*\*\*ERROR\*\*:?|\*\*ERROR\*\*:)(.*)", text):
         raise ModelFailed(f"The assistant's chat model failed: {quote(redact(failed[1], key), 300)}. {MODEL_HINT}")
 
-    def marker(match: re.Match[str]) -> str:
-        indexes = re.findall(r"\d+", match["old"] or match["bare"] or "")
-        cites = indexes and (match["old"] or all(int(index) < len(chunks) for index in indexes))
-        return "".join(f"[ID:{index}]" for index in indexes) if cites else match[0]
-
-    text = _OTHER_MARKERS.sub(marker, _REASONING.sub("", text)).strip()
-    return Answer(text, chunks)
+    text = _REASONING.sub("", text).strip()
+    bare = [int(index) for match in _OTHER_MARKERS.finditer(text) for index in re.findall(r"\d+", match["bare"] or "")]
+    text = _OTHER_MARKERS.sub(lambda match: f"[ID:{match['old']}]" if match["old"] else match[0], text)
+    return Answer(text, chunks, [index for index in bare if index < len(chunks)])
 
 
 def rerankers(body: Json) -> list[Reranker]:

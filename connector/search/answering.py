@@ -59,17 +59,21 @@ def _outside(name: str) -> Refused:
     )
 
 
-def _numbered(reply: Answer) -> tuple[str, list[Chunk], list[str]]:
-    """The text with [1], [2] in order of first use, the sources so numbered, and notes."""
-    numbers: dict[int, int] = {}
+def _numbered(reply: Answer) -> tuple[str, dict[int, Chunk], list[str]]:
+    """The text with [1], [2] in order of first use, the sources by those numbers, and notes."""
+    # A bare [4] may be a value, so it must stay. Every source then keeps RAGFlow's number.
+    numbers = {index: index for index in reply.bare}
     invented = False
+
+    def number(index: int) -> int:
+        return numbers.setdefault(index, index if reply.bare else len(numbers) + 1)
 
     def renumber(marker: re.Match[str]) -> str:
         nonlocal invented
         indexes = [int(index) for index in re.findall(r"\d+", marker[2])]
         real = [index for index in indexes if index < len(reply.references)]
         invented |= real != indexes
-        cited = "".join(f"[{numbers.setdefault(index, len(numbers) + 1)}]" for index in real)
+        cited = "".join(f"[{number(index)}]" for index in real)
         return cited and marker[1] + cited
 
     text = _MARKER.sub(renumber, reply.text)
@@ -79,14 +83,15 @@ def _numbered(reply: Answer) -> tuple[str, list[Chunk], list[str]]:
     elif not numbers:
         notes.append("The answer cites nothing. The sources are what the assistant retrieved.")
     retrieved = {(chunk.id, chunk.document_id): chunk for chunk in reply.references}  # A table gives one for each row.
-    return text, [reply.references[index] for index in numbers] or list(retrieved.values()), notes
+    cited = {numbers[index]: reply.references[index] for index in sorted(numbers, key=number)}
+    return text, cited or dict(enumerate(retrieved.values(), 1)), notes
 
 
 def _write(call: Call, chat: Chat, question: str, reply: Answer, seconds: float) -> str:
     max_bytes = call.settings.max_bytes
     text, sources, notes = _numbered(reply)
     notes = budget.notes_within([*notes, *call.notes], budget.notes_room(max_bytes))
-    pieces = [Piece(chunk.content, {f"{question} {text}": rank}, rank) for rank, chunk in enumerate(sources)]
+    pieces = [Piece(chunk.content, {f"{question} {text}": rank}, rank) for rank, chunk in enumerate(sources.values())]
 
     def write(shown: str, contents: list[str]) -> str:
         rows = [
@@ -100,7 +105,7 @@ def _write(call: Call, chat: Chat, question: str, reply: Answer, seconds: float)
                 "dataset_id": chunk.dataset_id,
                 **present(truncated=content != chunk.content),
             }
-            for number, (chunk, content) in enumerate(zip(sources, contents, strict=False), 1)
+            for (number, chunk), content in zip(sources.items(), contents, strict=False)
         ]
         cuts = ["The answer is cut to fit RAGFLOW_MAX_BYTES."] * (shown != text)
         cuts += [f"{len(sources) - len(rows)} more sources did not fit."] * (len(rows) < len(sources))
