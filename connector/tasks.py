@@ -1,10 +1,10 @@
 """Running requests side by side."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
-from connector.errors import ConnectorError
+from connector.errors import ConnectorError, TimedOut
 
 T = TypeVar("T")
 
@@ -28,3 +28,17 @@ async def outcome(job: Awaitable[T]) -> T | ConnectorError:
         return await job
     except ConnectorError as error:
         return error
+
+
+async def outcomes(jobs: Sequence[Awaitable[T]], patience: Callable[[], float]) -> list[T | ConnectorError]:
+    """The outcome of each job. Once one has ended, the others have `patience()` seconds more."""
+    if len(jobs) < 2:
+        return [await outcome(job) for job in jobs]
+    tasks = [asyncio.ensure_future(outcome(job)) for job in jobs]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(tasks, timeout=patience())
+        return [task.result() if task.done() else TimedOut() for task in tasks]
+    finally:
+        for task in tasks:
+            task.cancel()

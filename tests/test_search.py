@@ -5,6 +5,7 @@ import unicodedata
 
 import pytest
 
+from connector.search import ranking
 from tests.fake import faults
 from tests.harness import connect, notes
 
@@ -48,6 +49,14 @@ async def test_a_hung_group_does_not_hold_back_the_rest(backend):
     assert len(result["chunks"]) == 6
     assert "“Slow”" in notes(result)
     assert "RAGFLOW_TIMEOUT" in notes(result)
+
+
+async def test_requests_that_are_all_slow_get_the_whole_timeout(backend, monkeypatch):
+    monkeypatch.setattr(ranking, "_SHARE_OF_TIME", 0.02)  # A second of the timeout.
+    backend.faults.append(faults.on("/retrieval", lambda request: asyncio.sleep(1.2)))
+    async with connect(backend) as assistant:
+        result = await assistant.search(extra_questions=["valve"])
+    assert (len(result["chunks"]), notes(result)) == (6, "")
 
 
 async def test_models_merge_by_rank_and_owners_of_one_model_by_score(backend):

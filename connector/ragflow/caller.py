@@ -45,6 +45,9 @@ class Caller:
         # A long listing must not fill the pool's queue ahead of other calls.
         self._turns = asyncio.Semaphore(connector.settings.max_connections)
 
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
     def renew(self) -> bool:
         """Use nothing cached before this call from now on. Returns whether that could change an answer."""
         used, self._used_old_entry, self._renewed = self._used_old_entry, False, True
@@ -66,8 +69,7 @@ class Caller:
             raise SettingsError(f"RAGFLOW_API_KEY is not set. {envelope.KEY_HINT}")
         async with self._turns:
             self.requests += 1
-            spare = max(self._deadline - time.monotonic(), 0) * (1 - request.time_share)
-            return await self._connector.session.send(request, self._key, self._deadline - spare)
+            return await self._connector.session.send(request, self._key, self._deadline)
 
     async def _json(self, request: Request) -> Json:
         response = await self._send(request)

@@ -75,26 +75,26 @@ class Ragflow(Caller):
         self._used_old_entry |= document is not None
         return document
 
-    async def retrieve(self, query: Query, wide: bool, time_share: float = 1) -> Window:
+    async def retrieve(self, query: Query, wide: bool) -> Window:
         if not wide:
-            return await self._window(query, _FIRST_WINDOW, time_share)
+            return await self._window(query, _FIRST_WINDOW)
         try:
-            if (window := await self._window(query, PAGE, time_share)).hits:
+            if (window := await self._window(query, PAGE)).hits:
                 return window
         except (Refused, Missing) as error:
             if not isinstance(error, Missing) and not re.search("page_size|candidates", str(error)):
                 raise
         # From size 64 up, 0.21.1 returns nothing, and a server that caps its candidates refuses.
-        return await self._window(query, _WIDEST_SAFE_WINDOW, time_share)
+        return await self._window(query, _WIDEST_SAFE_WINDOW)
 
-    async def _window(self, query: Query, size: int, time_share: float) -> Window:
+    async def _window(self, query: Query, size: int) -> Window:
         # Unset options are left out: null is an error, and `highlight: false` turns it on up to 0.23.
         body = {name: value for name, value in query._asdict().items() if value or isinstance(value, float)}
         body |= {"page": 1, "page_size": size, "reference_metadata": {"include": True}}
         body |= {"include_knowledge_compilation": False}
         if size > _WIDEST_SAFE_WINDOW:
             body["rerank_candidates_count"] = size
-        request = Request(f"{API}/retrieval", body=body, retry=not query.spends_chat_model, time_share=time_share)
+        request = Request(f"{API}/retrieval", body=body, retry=not query.spends_chat_model)
         # 0.21.1 and 0.22 cut the page before they apply the threshold, so a short first window may have more behind it.
         return parse.window(await self._json(request), query, full_from=size // 2 if size == _FIRST_WINDOW else size)
 

@@ -37,7 +37,6 @@ class Request:
     body: Json | None = None
     retry: bool = True
     limit: int = limits.REPLY_BYTES
-    time_share: float = 1  # Of the time that the call has left.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from connector.errors import ConnectorError
 from connector.models import Chunk, Dataset, Document, Query, Window
 from connector.ragflow import Ragflow
-from connector.tasks import outcome, together
+from connector.tasks import outcomes
 
 # Keeps a request under a default nginx's 1 MB, and under Elasticsearch's 65,536 terms.
 _DOCUMENTS_A_REQUEST = 10_000
@@ -87,10 +87,10 @@ class Ranker:
     ) -> tuple[dict[Source, Window], dict[Source, ConnectorError]]:
         new = [(source.query, wide) for source in sources if (source.query, wide) not in self._replies]
         # One request that hangs must leave the others time for their next step.
-        share = _SHARE_OF_TIME if len(new) > 1 else 1
-        self._replies.update(
-            zip(new, await together(outcome(self._ragflow.retrieve(*key, share)) for key in new), strict=True)
+        fetched = await outcomes(
+            [self._ragflow.retrieve(*key) for key in new], lambda: self._ragflow.seconds_left() * _SHARE_OF_TIME
         )
+        self._replies.update(zip(new, fetched, strict=True))
         replies = {source: self._replies[source.query, wide] for source in sources}
         return (
             {source: reply for source, reply in replies.items() if isinstance(reply, Window)},
