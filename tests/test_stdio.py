@@ -3,12 +3,13 @@
 import asyncio
 import json
 import signal
+import subprocess
 
 import pytest
 
 from connector import limits
 from tests.fake import KEY, faults
-from tests.harness import process, run, until, variables
+from tests.harness import COMMAND, ROOT, environment, process, run, until, variables
 
 MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
 
@@ -72,6 +73,15 @@ async def test_a_cancelled_call_does_not_hold_up_the_exit(backend):
     backend.faults.append(faults.on("/retrieval", faults.hang))
     replies, _ = await piped(backend, handshake() + call() + line("notifications/cancelled", requestId=2), timeout=600)
     assert list(replies) == [1]
+
+
+async def test_a_closed_stdout_ends_the_process_while_stdin_is_open(backend):
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, "cwd": ROOT / "tests"}
+    with subprocess.Popen(COMMAND, env=environment(variables(backend)), **options) as child:
+        child.stdout.close()
+        child.stdin.write(handshake().encode())
+        await until(lambda: child.poll() is not None)
+    assert child.returncode == 0
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])

@@ -1,6 +1,7 @@
 """The lines of stdin and stdout. Threads move them, because either may be a file or a Windows pipe."""
 
 import asyncio
+import os
 import queue
 import threading
 from collections.abc import AsyncIterator
@@ -49,15 +50,17 @@ class Stdout:
         self._writer.start()
 
     def send(self, line: str) -> None:
-        if self._writer.is_alive():
-            self._lines.put(line)
+        self._lines.put(line)
 
     def close(self) -> None:
         self._lines.put("")
         self._writer.join()
 
     def _write_all(self) -> None:
-        with suppress(OSError), open(1, "wb", closefd=False) as stdout:  # An error means that the client has gone.
-            while line := self._lines.get():
-                stdout.write(line.encode())
-                stdout.flush()
+        try:
+            with open(1, "wb", closefd=False) as stdout:
+                while line := self._lines.get():
+                    stdout.write(line.encode())
+                    stdout.flush()
+        except OSError:
+            os._exit(0)  # The client has gone, so the calls in flight serve nobody.
