@@ -123,6 +123,15 @@ async def test_a_parent_without_a_position_is_read_and_a_disabled_chunk_is_not(b
         assert "disabled" in await assistant.error("read", document_id="a.pdf", chunk_id=disabled.id)
 
 
+async def test_a_disabled_chunk_is_refused_without_reading_the_whole_document(ragflow):
+    texts = ["Header" + " " * number if number % 2 else f"step{number}" for number in range(1000)]
+    document = ragflow.account.add("Long").add("a.md", ["Header. The old torque is 90 Nm.", *texts])
+    document.chunks[0].available = False
+    async with connect(ragflow, tools="read") as assistant:
+        assert "disabled" in await assistant.error("read", document_id="a.md", chunk_id=document.chunks[0].id)
+    assert len(ragflow.sent("/chunks")) <= 3
+
+
 async def test_a_failing_engine_is_not_taken_for_a_stale_id_or_the_end(backend):
     document = backend.account.add("Long").add("a.md", [f"step{number}" for number in range(10_050)])
     failure = faults.reply({"code": 100, "message": "BadRequestError('search_phase_execution_exception')"})

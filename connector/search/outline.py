@@ -82,15 +82,17 @@ class Outline:
 
     async def is_parent(self, chunk: Chunk) -> bool:
         """Searches return parent chunks, which RAGFlow lists as disabled."""
-        number = 0
+        # Its children lie beside it, or anywhere if it has no place.
+        own = None if chunk.position is None else await self._locate(chunk, chunk.position)
+        number = max(own - 2, 0) if own else 0
         while not self._repeats_children(chunk):
-            if number and number >= self._last_page:
+            if number and number >= min(self._last_page, own + 1 if own else math.inf):
                 return False
             await self.page(number := number + 1)
         return True
 
     def _repeats_children(self, chunk: Chunk) -> bool:
-        texts = (item.content.strip() for item in self._known() if item.enabled)
+        texts = {item.content.strip() for item in self._known() if item.enabled}
         return not chunk.enabled and sum(len(text) for text in texts if text in chunk.content) > len(chunk.content) / 2
 
     def _known(self) -> Iterator[Chunk]:
