@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from connector import limits
 from connector.models import Document, Json
 from connector.search import comparing
-from connector.search.loose import absent, decoded
+from connector.search.loose import absent, decoded, listed
 from connector.text import fold, quote, some
 
 _SHAPE = '{"logic":"and","conditions":[{"name":"year","comparison_operator":">=","value":"2024"}]}'
@@ -68,8 +68,7 @@ def parse_filter(raw: Any) -> Filter | None:
     logic = "and" if absent(raw.get("logic")) else fold(str(raw["logic"]))
     if logic not in ("and", "or"):
         raise ValueError("logic should be and, or or")
-    items = decoded(raw.get("conditions"))
-    items = [item for item in (items if isinstance(items, list) else [items]) if not absent(item)]
+    items = listed(raw.get("conditions"))
     if len(items) > limits.CONDITIONS:
         raise ValueError(f"it should have at most {limits.CONDITIONS} conditions")
     conditions = [_condition(decoded(item)) for item in items]
