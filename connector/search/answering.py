@@ -90,7 +90,7 @@ def _numbered(reply: Answer) -> tuple[str, dict[int, Chunk], list[str]]:
 def _write(call: Call, chat: Chat, question: str, reply: Answer, seconds: float) -> str:
     max_bytes = call.settings.max_bytes
     text, sources, notes = _numbered(reply)
-    notes = budget.notes_within([*notes, *call.notes], budget.notes_room(max_bytes))
+    notes = budget.short_notes([*notes, *call.notes], max_bytes)
     pieces = [Piece(chunk.content, {f"{question} {text}": rank}, rank) for rank, chunk in enumerate(sources.values())]
 
     def write(shown: str, contents: list[str]) -> str:

@@ -24,9 +24,9 @@ def notes_within(notes: Iterable[str], room: int) -> list[str]:
     return kept
 
 
-def notes_room(max_bytes: int) -> int:
-    """The share of a budget that notes may take from the content."""
-    return (max_bytes - 600) // 4
+def short_notes(notes: Iterable[str], max_bytes: int) -> list[str]:
+    """The notes within the share of a budget that they may take from the content."""
+    return notes_within(notes, (max_bytes - 600) // 4)
 
 
 def page_after(shown: int, largest: int) -> str:

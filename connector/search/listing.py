@@ -95,7 +95,7 @@ def _page(
     max_bytes = call.settings.max_bytes
     offset = (arguments.page - 1) * arguments.page_size
     notes = [] if rows else [f"Page {arguments.page} is past the end." if total else empty]
-    notes += budget.notes_within(call.notes, budget.notes_room(max_bytes))
+    notes += budget.short_notes(call.notes, max_bytes)
     rows = [_within(row, max_bytes // 3) for row in rows]
 
     def write(count: int) -> str:

@@ -100,7 +100,7 @@ class _Fitter:
         return self._frame(replace(options[-1], name_bytes=_SHORT_NAME_BYTES))
 
     def _short(self, notes: Sequence[str]) -> list[str]:
-        return budget.notes_within(notes, budget.notes_room(self.max_bytes))
+        return budget.short_notes(notes, self.max_bytes)
 
     def _first(self, view: View, count: int) -> _Frame:
         return self._frame(replace(view, entries=_whole(neighbors.passages(self.runs[:count]))))

@@ -40,7 +40,7 @@ class _Sheet:
         return write(budget.most(limit, lambda count: size(write(count)) <= self.max_bytes))
 
     def short(self, notes: Sequence[str]) -> list[str]:
-        return budget.notes_within(notes, budget.notes_room(self.max_bytes))
+        return budget.short_notes(notes, self.max_bytes)
 
     def _json(self, rows: list[Json], notes: Sequence[str], next_start: int | None) -> str:
         return to_json(
