@@ -92,8 +92,10 @@ class Outline:
         return True
 
     def _repeats_children(self, chunk: Chunk) -> bool:
+        if chunk.enabled:
+            return False
         texts = {item.content.strip() for item in self._known() if item.enabled}
-        return not chunk.enabled and sum(len(text) for text in texts if text in chunk.content) > len(chunk.content) / 2
+        return sum(len(text) for text in texts if text in chunk.content) > len(chunk.content) / 2
 
     def _known(self) -> Iterator[Chunk]:
         return (item for page in self._pages.values() for item in page.chunks)
