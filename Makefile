@@ -2,12 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 QUESTION ?= How often is the shaft seal replaced?
+RESEARCH ?= How often is the shaft seal replaced, how often are the bearings greased, and how soon must an alarm be acknowledged?
 
-.PHONY: demo install test lint generate lock test-image registry test-live conformance soak bench recall
+.PHONY: demo research install test lint generate lock test-image registry test-live conformance soak bench bench-sync bench-code recall
 
 # From another folder, so that a .env meant for a real RAGFlow does not apply.
 demo: install
 	@cd examples && "$(BIN)/python" search.py "$(QUESTION)" --demo
+
+research: install
+	@cd examples && "$(BIN)/python" research.py "$(RESEARCH)" --demo
 
 install: $(VENV)/.runtime
 
@@ -36,10 +40,13 @@ conformance: $(VENV)/.dev
 	"$(BIN)/pytest" -q checks/conformance.py
 
 soak: $(VENV)/.dev
-	"$(BIN)/pytest" -q -s checks/soak.py
+	"$(BIN)/pytest" -q -s checks/soak.py checks/load.py
 
 bench: $(VENV)/.dev
 	"$(BIN)/python" -m bench $(ARGS)
+
+bench-sync bench-code: $(VENV)/.dev
+	"$(BIN)/python" -m $(subst -,.,$@) $(ARGS)
 
 recall: $(VENV)/.dev
 	"$(BIN)/python" -m bench.recall "$(FILE)"

@@ -13,11 +13,16 @@ services:
       RAGFLOW_API_KEY: ${RAGFLOW_API_KEY:?set it in .env to a RAGFlow API key}
       # Not the RAGFLOW_BASE_URL of .env: that is usually localhost, which in here is the sidecar.
       RAGFLOW_BASE_URL: ${SIDECAR_RAGFLOW_URL:-http://ragflow-cpu}
+      RAGFLOW_FORMAT: ${RAGFLOW_FORMAT:-compact}
       # These come from the shell or .env, if set there.
       RAGFLOW_TIMEOUT:
       RAGFLOW_DATASETS:
       RAGFLOW_RERANK_ID:
-      RAGFLOW_FORMAT:
+      RAGFLOW_GUIDANCE:
+      RAGFLOW_WEB_URL:
+      RAGFLOW_HEADERS:
+      RAGFLOW_MASK_SECRETS:
+      RAGFLOW_SYNC:
       RAGFLOW_MAX_BYTES:
       RAGFLOW_TOOLS:
       RAGFLOW_CHAT:
@@ -38,6 +43,9 @@ services:
     security_opt: ["no-new-privileges:true"]
     mem_limit: 512m
     cpus: 1
+    logging:
+      driver: json-file
+      options: { max-size: 10m, max-file: "3" }
 
 networks:
   ragflow:

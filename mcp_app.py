@@ -21,6 +21,7 @@ def main() -> NoReturn:
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda number, _: os._exit(128 + number))
     gc.disable()  # Imports make no garbage worth looking for.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Else it reads the metadata of every installed package.
     status = _status()
     with suppress(OSError):
         sys.stdout.flush()
@@ -37,7 +38,7 @@ def _status() -> int:
     try:
         given = flags.parse(sys.argv[1:])
         command = given.command
-        loaded = settings.load(given.settings, os.environ, Path.cwd())
+        loaded = settings.load(given.settings, os.environ, Path.cwd(), demo=given.demo is not None)
         log.configure(loaded)
         return asyncio.run(_run(given, loaded))
     except ConnectorError as error:
@@ -64,20 +65,27 @@ async def _run(flags: "Flags", settings: "Settings") -> int:
         stack.push_async_callback(connector.close)
 
         if flags.command == "serve":
+            sys.modules["watchfiles"] = None  # type: ignore[assignment]  # Else uvicorn loads it, for its reloader.
             from connector.server import serve
 
             _resume_gc()
             await serve(connector)
             return 0
 
+        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+        if flags.sync:
+            from connector.cli import sync
+
+            _resume_gc()
+            return 0 if await sync.run(Ragflow(connector, settings.api_key), flags.sync) else 1
+
+        from connector.call import Call
         from connector.cli import doctor, search
-        from connector.search.call import Call
 
         _resume_gc()
-        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
         if flags.command == "doctor":
             return 0 if await doctor.run(connector) else 1
-        await search.run(Call(Ragflow(connector, settings.api_key), settings), flags.search)
+        await search.run(Call(Ragflow.for_one_call(connector, settings.api_key), settings), flags.search)
         return 0
 
 

@@ -1,4 +1,4 @@
-# The entry for Docker's MCP registry. `make registry REPO=<url>` fills in the source.
+# The entry for Docker's MCP registry. `make registry REPO=<url>` fills in the icon and the source.
 name: ragflow
 image: mcp/ragflow
 type: server
@@ -13,6 +13,7 @@ meta:
 about:
   title: RAGFlow
   description: Search your RAGFlow knowledge bases and get passages with their sources. It only reads.
+  icon: ""
 source:
   project: ""
   commit: ""
@@ -24,6 +25,11 @@ config:
       example: "ragflow-xxxxxxxx"
       description: A RAGFlow API key
       required: true
+    - name: ragflow.headers
+      env: RAGFLOW_HEADERS
+      example: "CF-Access-Client-Id=xxxx,CF-Access-Client-Secret=xxxx"
+      description: Name=value,Name=value for a gateway in front of RAGFlow
+      required: false
   env:
     - name: RAGFLOW_BASE_URL
       example: "http://host.docker.internal:9380"
@@ -37,6 +43,18 @@ config:
     - name: RAGFLOW_TOOLS
       example: "retrieval"
       value: "{{ragflow.tools}}"
+    - name: RAGFLOW_GUIDANCE
+      example: "Pump manuals and the staff handbook."
+      value: "{{ragflow.guidance}}"
+    - name: RAGFLOW_WEB_URL
+      example: "http://localhost"
+      value: "{{ragflow.web_url}}"
+    - name: RAGFLOW_FORMAT
+      example: "compact"
+      value: "compact"
+    - name: RAGFLOW_MASK_SECRETS
+      example: "true"
+      value: "true"
   parameters:
     type: object
     properties:
@@ -51,6 +69,12 @@ config:
         description: A reranker, as name@Provider. Leave empty for none.
       tools:
         type: string
-        description: Set to all to add the tools that read, list and answer.
+        description: Set to all to add the tools that read, list, answer and follow code.
+      guidance:
+        type: string
+        description: What the knowledge bases hold, in a sentence for the assistant.
+      web_url:
+        type: string
+        description: RAGFlow's address in a browser, for links to documents.
     required:
       - base_url

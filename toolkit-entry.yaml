@@ -11,6 +11,9 @@ secrets:
   - name: ragflow.api_key
     env: RAGFLOW_API_KEY
     example: "ragflow-xxxxxxxx"
+  - name: ragflow.headers
+    env: RAGFLOW_HEADERS
+    example: "CF-Access-Client-Id=xxxx,CF-Access-Client-Secret=xxxx"
 env:
   - name: RAGFLOW_BASE_URL
     value: "{{ragflow.base_url}}"
@@ -20,6 +23,15 @@ env:
     value: "{{ragflow.rerank_id}}"
   - name: RAGFLOW_TOOLS
     value: "{{ragflow.tools}}"
+  - name: RAGFLOW_GUIDANCE
+    value: "{{ragflow.guidance}}"
+  - name: RAGFLOW_WEB_URL
+    value: "{{ragflow.web_url}}"
+  - name: RAGFLOW_FORMAT
+    value: "compact"
+  # The gateway blocks a whole result that seems to hold a secret.
+  - name: RAGFLOW_MASK_SECRETS
+    value: "true"
 config:
   - name: ragflow
     description: Connect to your RAGFlow
@@ -36,6 +48,12 @@ config:
         description: A reranker, as name@Provider. Leave empty for none.
       tools:
         type: string
-        description: Set to all to add the tools that read, list and answer.
+        description: Set to all to add the tools that read, list, answer and follow code.
+      guidance:
+        type: string
+        description: What the knowledge bases hold, in a sentence for the assistant.
+      web_url:
+        type: string
+        description: RAGFlow's address in a browser, for links to documents.
     required:
       - base_url

@@ -16,17 +16,23 @@ _WORDS = (
 )
 _VOCABULARY = _WORDS.split()
 _TEXTS = 101
+_SITES = ("indoors", "outdoors")  # Each text names one.
 
 
 def question(number: int) -> str:
-    """Every call asks something else, so that no server gains from caching results."""
-    verb, part, place = random.Random(number).sample(_VOCABULARY[16:], 3)
-    return f"When must the operator {verb} the {part} {place} of unit {number}?"
+    """Every call asks something else, so that no server gains from caching results.
+
+    Half of the questions have words that no one hit holds together, as people's own words do. Those cost more to score.
+    """
+    chance = random.Random(number)
+    verb, part, place = chance.sample(_VOCABULARY[16:], 3)
+    where = chance.choice(("", f", {' and '.join(_SITES)}"))
+    return f"When must the operator {verb} the {part} {place} of unit {number}{where}?"
 
 
 def _prose(seed: int, size: int) -> str:
     chance = random.Random(seed)
-    text = ""
+    text = f"For use {_SITES[seed % 2]}. "
     while len(text) < size:
         sentence = " ".join(chance.choices(_VOCABULARY, k=chance.randint(8, 24)))
         text += sentence.capitalize() + chance.choice((". ", ". ", ". ", ".\n"))
@@ -34,9 +40,9 @@ def _prose(seed: int, size: int) -> str:
 
 
 class Backend(FakeRagflow):
-    def __init__(self, datasets: int = 1, documents: int = 50, chunk_bytes: int = 2000, models: int = 1) -> None:
+    def __init__(self, datasets: int = 1, documents: int = 100, chunk_bytes: int = 2000, models: int = 1) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.best: dict[str, list[Any]] = {}  # For each question, the first hit of each reply.
+        self.replies: dict[str, list[Any]] = {}  # For each question, the hits of each reply.
         self.models = models
         texts = [_prose(seed, chunk_bytes) for seed in range(_TEXTS)]
         for number in range(datasets):
@@ -51,13 +57,15 @@ class Backend(FakeRagflow):
         first = zlib.crc32(body["question"].encode())
         places = range(min(body.get("page_size", 30), len(chunks)))
         hits = [(chunks[(first + place) % len(chunks)], 0.9 - place / 200) for place in places]
-        self.best.setdefault(body["question"], []).append(hits[0][0])
+        self.replies.setdefault(body["question"], []).append([hit for hit, _ in hits])
         return hits, len(hits)
 
     def answered(self, asked: str, text: str) -> bool:
-        """Whether a result holds each model's best hit. Some servers report a failure as a success."""
-        shown = [hit for hit in self.best.pop(asked, []) if hit.id in text or hit.content[:40] in text]
-        return len({hit.document.dataset.model for hit in shown}) == self.models
+        """Whether every model was asked and the result holds a hit. Some servers report a failure as a success."""
+        replies = self.replies.pop(asked, [])
+        models = {reply[0].document.dataset.model for reply in replies}
+        shown = any(hit.id in text or hit.content[:40] in text for reply in replies for hit in reply)
+        return shown and len(models) == self.models
 
 
 @asynccontextmanager

@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, NamedTuple
 
-from bench.backend import serving
-from bench.client import Server, Session, session
+from bench.backend import Backend, serving
+from bench.client import Failed, Server, Session, session
 from bench.measures import FAULTS, Job, Row, at_once, failed, seconds
 
 HEADS = ["Ten times the", "Time", "Server CPU", "Peak memory"]
@@ -17,18 +18,75 @@ _ROUNDS = 5
 _ROUND_SECONDS = 0.3  # Many ticks of the clock that counts CPU time.
 _CALLERS = 10
 _ONE_YEAR = {"conditions": [{"name": "year", "comparison_operator": "=", "value": "2010"}]}
+_PARENTS, _CHILDREN = 600, 12
+_CELL = "<td>pump</td>"
 
-# A title, the usual size, the backend's setting that takes the size, and the job.
-_CASES: list[tuple[str, int, str, Callable[[Session, int], Awaitable[None]]]] = [
-    ("Datasets, uncached", 20, "datasets", lambda s, _: s.search(force_refresh=True)),
-    (
+
+async def _filter(opened: Session, size: int) -> None:
+    await opened.search(metadata_condition=_ONE_YEAR)
+
+
+async def _call(opened: Session, expected: str, **arguments: object) -> None:
+    arguments = {"question": "pump", **arguments}
+    result = await opened.request("tools/call", {"name": opened.server.tool, "arguments": arguments})
+    if expected not in (text := result["content"][0]["text"]):
+        raise Failed(text[:300])
+
+
+async def _mistype(opened: Session, size: int) -> None:
+    await _call(opened, "manual-1234.md", document_ids="mnaual-1234.md")
+
+
+def _with_parents(backend: Any, hits: int) -> None:
+    lines = [[f"Step {parent}.{line} of the pump." for line in range(_CHILDREN)] for parent in range(_PARENTS)]
+    chunks = backend.account.datasets[0].add_families("steps.md", lines).chunks
+    _always_find(backend, [chunk for chunk in chunks if chunk.is_parent][::10][:hits])
+
+
+def _with_cells(backend: Any, size: int) -> None:
+    texts = [f"{_CELL * (size // len(_CELL))}<td>{number}</td>" for number in range(3)]
+    _always_find(backend, backend.account.datasets[0].add("cells.md", texts).chunks[1:2])
+
+
+def _always_find(backend: Any, chunks: list[Any]) -> None:
+    backend.rank = lambda body, among: ([(chunk, 0.9) for chunk in chunks], len(chunks))
+
+
+class _Case(NamedTuple):
+    title: str
+    usual: int
+    setting: str  # The backend's, which takes the size.
+    job: Callable[[Session, int], Awaitable[None]]
+    prepare: Callable[[Backend, int], None] = lambda backend, size: None
+
+
+_CASES = [
+    _Case("Datasets, uncached", 20, "datasets", lambda s, _: s.search(force_refresh=True)),
+    _Case(
         "Documents under a metadata filter, uncached",
         2000,
         "documents",
         lambda s, _: s.search(force_refresh=True, metadata_condition=_ONE_YEAR),
     ),
-    ("Bytes a chunk", 2000, "chunk_bytes", lambda s, _: s.search()),
-    ("Callers at once", 20, "", lambda s, callers: at_once(s.search, callers)),
+    _Case("Documents under a metadata filter, cached", 2000, "documents", _filter),
+    _Case("Datasets under a metadata filter, cached", 20, "datasets", _filter),
+    _Case("Documents around a mistyped name", 2000, "documents", _mistype),
+    _Case("Bytes a chunk", 2000, "chunk_bytes", lambda s, _: s.search()),
+    _Case(
+        "Parent chunks hit, with neighbors=5",
+        6,
+        "",
+        lambda s, hits: _call(s, "steps.md", neighbors=5, page_size=hits),
+        _with_parents,
+    ),
+    _Case(
+        "Bytes a chunk of repeated cells, with neighbors=1",
+        100_000,
+        "",
+        lambda s, _: _call(s, "cells.md", neighbors=1),
+        _with_cells,
+    ),
+    _Case("Callers at once", 20, "", lambda s, callers: at_once(s.search, callers)),
 ]
 
 
@@ -56,12 +114,13 @@ class _Trial:
 
 
 async def rows(server: Server) -> AsyncIterator[Row]:
-    for title, usual, setting, job in _CASES:
+    for title, usual, setting, job, prepare in _CASES:
         try:
             async with AsyncExitStack() as stack:
                 trials = []
                 for size in (usual, 10 * usual):
                     backend = await stack.enter_async_context(serving(**({setting: size} if setting else {})))
+                    prepare(backend, size)
                     opened = await stack.enter_async_context(session(server, backend))
                     await job(opened, size)
                     trials.append(_Trial(opened, partial(job, opened, size)))

@@ -1,107 +1,182 @@
-"""How many answers lie within the size budget: `python -m bench.recall FILE`.
+"""How many answers lie within the size budget: `python -m bench.recall FILE_OR_FOLDER...`.
 
-The real server runs over stdio, against a backend that replays the file's rankings. docs/performance.md has the format.
+The real server runs over stdio, against a backend that replays the files' rankings. docs/answers.md has the method.
 """
 
 import argparse
 import asyncio
+import hashlib
 import json
+import re
 import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from aiohttp import web
 from mcp import Client, StdioServerParameters
 from mcp.types import TextContent
 
+from bench import questions
+from bench.questions import Question, QuestionSet, letters, shows
+from connector.excerpts.units import GAP
 from connector.models import Json
+from connector.text import to_json
 
-_DATASET = {"id": "d" * 32, "name": "Documentation", "embedding_model": "recorded", "chunk_count": 1}
-_CONTEXT = 150
+OWN_REPLY = "ragflow"  # In place of a format: the start of RAGFlow's own reply.
+ALL_SETS = "All sets with a held half"
+_FORMATS = [OWN_REPLY, "json", "compact"]
+_SCORES = ("similarity", "term_similarity", "vector_similarity")
+_COMPACT_TEXT = re.compile(r"(?m)(?:^\t.*\n?)+")
 
 
-def _replay(data: Json) -> web.Application:
-    async def datasets(request: web.Request) -> web.Response:
-        return web.json_response({"code": 0, "data": [_DATASET], "total_datasets": 1})
+class Result(NamedTuple):
+    texts: list[str]
+    notes: str = ""
+    dataset_names: Sequence[str] = ()  # Of each hit, where the format gives them.
 
-    async def retrieval(request: web.Request) -> web.Response:
-        hits = []
-        for chunk_id, score in data["rankings"][(await request.json())["question"]]:
-            chunk = data["chunks"][chunk_id]
-            source = {"document_keyword": data["documents"][chunk["document_id"]], "dataset_id": _DATASET["id"]}
-            hits.append({**chunk, **source, "id": chunk_id, "similarity": score})
+
+def _id(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+class Replay:
+    """A RAGFlow that holds one question set at a time."""
+
+    def __init__(self) -> None:
+        self.datasets: dict[str, Json] = {}
+        self.app = web.Application()
+        self.app.add_routes([web.get("/api/v1/datasets", self._list), web.post("/api/v1/retrieval", self._retrieve)])
+
+    def hold(self, question_set: QuestionSet) -> None:
+        self.datasets = {_id(dataset["name"]): dataset for dataset in question_set.datasets}
+
+    def hits(self, dataset_id: str, question: str, threshold: float, size: int) -> list[Json]:
+        """From the recorded ranking that such a request earns."""
+        dataset = self.datasets[dataset_id]
+        name = "threshold_0.2_of_64" if threshold else questions.WIDE if size == 63 else "threshold_0_of_64"
+        ranking = dataset["rankings"].get(name) or dataset["rankings"][questions.WIDE]
+        return [
+            {
+                "content": dataset["chunks"][place]["content"],
+                "dataset_id": dataset_id,
+                "document_id": _id(dataset_id, dataset["chunks"][place]["document"]),
+                "document_keyword": dataset["chunks"][place]["document"],
+                "id": _id(dataset_id, place)[:16],
+                **dict(zip(_SCORES, scores, strict=False)),
+            }
+            for place, *scores in ranking[question][:size]
+        ]
+
+    async def _list(self, request: web.Request) -> web.Response:
+        rows = [
+            {"id": id, "name": dataset["name"], "embedding_model": dataset["model"], "chunk_count": 1}
+            for id, dataset in self.datasets.items()
+        ]
+        return web.json_response({"code": 0, "data": rows, "total_datasets": len(rows)})
+
+    async def _retrieve(self, request: web.Request) -> web.Response:
+        body = await request.json()
+        asked = (body["question"], body["similarity_threshold"], body["page_size"])
+        hits = [hit for id in body["dataset_ids"] for hit in self.hits(id, *asked)]
         return web.json_response({"code": 0, "data": {"chunks": hits, "total": len(hits)}})
 
-    app = web.Application()
-    app.add_routes([web.get("/api/v1/datasets", datasets), web.post("/api/v1/retrieval", retrieval)])
-    return app
+
+def _own_reply(replay: Replay, item: Question, max_bytes: int) -> Result:
+    """The hits of a default request, for as long as they fit. Real rows have more fields, so fewer of them would."""
+    hits = [hit for part in item.parts for id in replay.datasets for hit in replay.hits(id, part, 0.2, 30)]
+    texts, room = [], max_bytes
+    for hit in sorted(hits, key=lambda hit: -hit["similarity"]):
+        texts.append(hit["content"].encode()[: max(room, 0)].decode(errors="ignore"))
+        room -= len(to_json(hit).encode())
+    return Result(texts)
 
 
-def _flat(text: str) -> str:
-    return " ".join(text.split())
+async def _search(client: Client, item: Question, format: str, max_bytes: int) -> Result:
+    arguments = {"question": item.parts[0], "extra_questions": item.parts[1:], "format": format, "max_bytes": max_bytes}
+    result = await client.call_tool("ragflow_retrieval", arguments)
+    (block,) = result.content
+    if result.is_error or not isinstance(block, TextContent) or len(block.text.encode()) > max_bytes:
+        raise SystemExit(f"The search failed: {block}")
+    if format == "compact":
+        return Result(_COMPACT_TEXT.findall(block.text), " ".join(re.findall("(?m)^Note: .*", block.text)))
+    reply = json.loads(block.text)
+    hits = reply["chunks"]
+    return Result([hit["content"] for hit in hits], str(reply.get("notes")), [hit["dataset_name"] for hit in hits])
 
 
-def _found(answer: str, hits: list[Json], data: Json, context: int = 0) -> bool:
-    """Whether a hit shows the answer, with `context` characters of its chunk on each side where the chunk has them."""
-    for hit in hits:
-        whole = data["chunks"][hit["id"]]["content"]
-        if (start := whole.find(answer)) < 0:
-            whole, answer = _flat(whole), _flat(answer)
-            start = whole.find(answer)
-        if start >= 0 and _flat(whole[max(start - context, 0) : start + len(answer) + context]) in _flat(
-            hit["content"]
-        ):
-            return True
-    return False
+def _marks(question_set: QuestionSet, item: Question, result: Result) -> Iterator[tuple[str, bool]]:
+    if item.absent:
+        yield "absent term named", item.absent in result.notes
+        return
+    unbroken = [part for text in result.texts for part in text.split(GAP)]
+    yield "found", shows(unbroken, item.answers)
+    yield "in context", shows(unbroken, [*item.answers, *item.contexts])
+    if item.kind == "howto":
+        answer = letters(item.answers[0])
+        right = [d["name"] for d in question_set.datasets if any(answer in letters(c["content"]) for c in d["chunks"])]
+        for name in result.dataset_names:
+            yield "hits from the wrong dataset", name not in right
 
 
-async def measure(data: Json, client: Client) -> dict[str, list[bool]]:
-    async def search(question: str, *extra: str) -> list[Json]:
-        result = await client.call_tool("ragflow_retrieval", {"question": question, "extra_questions": list(extra)})
-        (block,) = result.content
-        if result.is_error or not isinstance(block, TextContent):
-            raise SystemExit(f"The search failed: {block}")
-        hits: list[Json] = json.loads(block.text)["chunks"]
-        return hits
+Scores = dict[tuple[str, str], dict[str, list[bool]]]  # By questions and measure, and then by format.
 
-    scores: dict[str, list[bool]] = {}
 
-    def score(name: str, passed: bool) -> None:
-        scores.setdefault(name, []).append(passed)
-
-    for item in data["questions"]:
-        hits = await search(*item["parts"] or [item["question"]])
-        complete = all(_found(answer, hits, data) for answer in item["answers"])
-        if not item["parts"]:
-            score("Single answers present", complete)
-            score(f"... with {_CONTEXT} characters on each side", _found(item["answers"][0], hits, data, _CONTEXT))
-            continue
-        score("Two-part questions complete", complete)
-        for part, answer in zip(item["parts"], item["answers"], strict=True):
-            score("Their parts, asked one at a time", _found(answer, await search(part), data))
+async def measure(sets: Sequence[QuestionSet], half: str, max_bytes: int) -> Scores:
+    replay = Replay()
+    runner = web.AppRunner(replay.app, access_log=None)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    flags = [f"--ragflow-base-url=127.0.0.1:{runner.addresses[0][1]}", "--ragflow-api-key=bench"]
+    flags += ["--ragflow-cache-ttl=0", "--log-level=warning"]
+    here = Path(__file__).parent  # It has no .env to change the defaults.
+    server = StdioServerParameters(
+        command=sys.executable, args=["-m", "mcp_app", *flags], cwd=here, env={"PYTHONPATH": str(here.parent)}
+    )
+    scores: Scores = defaultdict(lambda: defaultdict(list))
+    try:
+        async with Client(server) as client:
+            for question_set in sets:
+                replay.hold(question_set)
+                await _measure_set(client, replay, question_set, half, max_bytes, scores)
+    finally:
+        await runner.cleanup()
     return scores
 
 
-async def main(path: Path, max_bytes: str) -> None:
-    data = json.loads(path.read_text("utf-8"))
-    runner = web.AppRunner(_replay(data), access_log=None)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    flags = [f"--ragflow-base-url=127.0.0.1:{runner.addresses[0][1]}", "--ragflow-api-key=bench", "--log-level=warning"]
-    arguments = ["-m", "mcp_app", *flags, f"--ragflow-max-bytes={max_bytes}"]
-    # This folder has no .env to change the defaults.
-    server = StdioServerParameters(command=sys.executable, args=arguments, cwd=Path(__file__).parent)
-    try:
-        async with Client(server) as client:
-            scores = await measure(data, client)
-    finally:
-        await runner.cleanup()
-    for name, passed in scores.items():
-        print(f"{name}: {sum(passed)} of {len(passed)}")
+async def _measure_set(
+    client: Client, replay: Replay, question_set: QuestionSet, half: str, max_bytes: int, scores: Scores
+) -> None:
+    for item in question_set.questions:
+        if not item.kind and item.held != (half == "held"):
+            continue
+        names = [f"{question_set.name}: {item.kind}"] if item.kind else [question_set.name, ALL_SETS]
+        for format in _FORMATS:
+            if format == OWN_REPLY:
+                result = _own_reply(replay, item, max_bytes)
+            else:
+                result = await _search(client, item, format, max_bytes)
+            for name in names:
+                for mark, passed in _marks(question_set, item, result):
+                    scores[name, mark][format].append(passed)
+
+
+def table(scores: Scores) -> str:
+    lines = ["| Questions | Measure | RAGFlow's own reply | `json` | `compact` |", "|---|---|---|---|---|"]
+    for (name, mark), by_format in sorted(scores.items(), key=lambda pair: (pair[0][0] == ALL_SETS, pair[0][0])):
+        marks = [by_format[format] for format in _FORMATS]
+        cells = [
+            f"{sum(passed)} of {len(passed)} ({sum(passed) / len(passed):.1%})" if passed else "" for passed in marks
+        ]
+        lines.append(f"| {' | '.join([name, mark, *cells])} |")
+    return "\n".join(lines)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path)
-    parser.add_argument("--max-bytes", default="", help="in place of the server's default")
+    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("--half", choices=["held", "open"], default="held", help="of the sets that are split")
+    parser.add_argument("--max-bytes", type=int, default=8000)
     options = parser.parse_args()
-    asyncio.run(main(options.file, options.max_bytes))
+    print(table(asyncio.run(measure(questions.read(options.paths), options.half, options.max_bytes))))

@@ -3,6 +3,7 @@
 IMAGE_ENGINE is `docker` (the default) or `buildah`, which needs root but no daemon. BASE_IMAGE replaces the base.
 """
 
+import asyncio
 import json
 import os
 import secrets
@@ -17,13 +18,17 @@ import yaml
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.harness import ROOT, free_port
+from tests.harness import ROOT, free_port, until, variables
+from tests.syncing import open_site
 
 IMAGE = "localhost/ragflow-mcp-connector:check"
-BUILD = ["-t", IMAGE, *(["--build-arg", f"BASE_IMAGE={base}"] if (base := os.getenv("BASE_IMAGE")) else []), str(ROOT)]
+REPOSITORY = "https://github.com/owner/name"
+BASE = [f"--build-arg=BASE_IMAGE={os.environ['BASE_IMAGE']}"] if os.getenv("BASE_IMAGE") else []
+BUILD = ["-t", IMAGE, f"--build-arg=SOURCE={REPOSITORY}", *BASE, str(ROOT)]
 QUESTION = "How often is the shaft seal replaced?"
 SOURCE = "tern-pump.md"
 SEARCH = {"name": "ragflow_retrieval", "arguments": {"question": QUESTION}}
+HOST_NETWORK = "--network=host"
 TOKEN = secrets.token_hex()
 
 
@@ -38,8 +43,14 @@ class Docker:
 
     def command(self, options, program, arguments, read_only, port):
         self.name = f"ragflow-mcp-check-{secrets.token_hex(4)}"
-        options = [*options, *["--read-only"] * read_only, *(["--entrypoint", program] if program else [])]
-        options += ["-p", f"127.0.0.1:{port}:{port}"] if port else ["--network", "none"]
+        if read_only:
+            options = [*options, "--read-only"]
+        if program:
+            options = [*options, "--entrypoint", program]
+        if port:
+            options = [*options, "-p", f"127.0.0.1:{port}:{port}"]
+        elif HOST_NETWORK not in options:
+            options = [*options, "--network=none"]
         return ["docker", "run", "-i", "--rm", "--name", self.name, *options, IMAGE, *arguments]
 
     def after_run(self):
@@ -58,7 +69,9 @@ class Buildah:
         self.covers = [f"--volume={scratch}:{folder}:ro" for folder in ("/tmp", "/var/tmp", "/run/lock")]
 
     def command(self, options, program, arguments, read_only, port):
-        options = [option.replace("--workdir", "--workingdir") for option in options] + self.covers * read_only
+        options = [option.replace("--workdir", "--workingdir") for option in options]
+        if read_only:
+            options += self.covers
         # Process 1 is then buildah, with the server's flags on its command line, as with `docker run --init`.
         alone = ["unshare", "--pid", "--mount-proc", "--kill-child"]
         program = [program] if program else self.config["Entrypoint"]
@@ -149,12 +162,25 @@ async def test_http_answers_a_caller_with_the_token(engine):
             Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client,
         ):
             assert best_source((await client.call_tool(**SEARCH)).content[0].text) == SOURCE
+            assert "ragflow_mcp_calls_total{" in (await http.get(f"{url}/metrics")).text
 
 
 def test_commands_and_their_status_pass_through(engine):
     assert SOURCE in run(engine, "search", QUESTION, "--demo")
     assert "ok    search" in run(engine, "doctor", "--demo")
     assert "RAGFLOW_TIMEOUT" in run(engine, "doctor", "--demo", "--ragflow-timeout", "soon", status=2)
+
+
+async def test_sync_needs_nowhere_to_write(engine, tmp_path):
+    async with open_site("0.27.0", tmp_path / "docs") as site:
+        site.write({"seal.md": "Replace the seal."})
+        how = {"env": variables(site.backend), "options": [HOST_NETWORK, f"--volume={site.folder}:/docs:ro"]}
+        await asyncio.to_thread(run, engine, "sync", "/docs", **how)
+        assert site.texts() == {"seal.md": "Replace the seal."}
+        with container(engine, "sync", "/docs", "--watch", **how) as child:
+            await asyncio.to_thread(child.stdout.readline)  # The first run is over.
+            site.write({"valve.md": "Open the valve."})
+            await until(lambda: len(site.documents) == 2)
 
 
 def test_the_health_check_follows_the_server(engine):
@@ -172,6 +198,11 @@ def test_the_health_check_follows_the_server(engine):
 
 def test_it_is_not_root_and_cannot_change_its_code(engine):
     assert shell(engine, "id -u; find /opt/ragflow-mcp /usr/local -writable", read_only=False) == "10001\n"
+
+
+def test_its_user_has_a_name_and_its_labels_a_source(engine):
+    assert shell(engine, "id -un") == "ragflow-mcp\n"
+    assert engine.config["Labels"]["org.opencontainers.image.source"] == REPOSITORY
 
 
 def test_the_other_checks_have_no_capability_and_nowhere_to_write(engine):

@@ -25,6 +25,10 @@ FLAGS = [] if LIVE else ["--demo"]
 ROOMY = {"max_bytes": 1_000_000}
 
 
+def squeezed(text):
+    return "".join(text.split())
+
+
 @asynccontextmanager
 async def connected(mode="auto", **more):
     env = environment(SETTINGS | {"RAGFLOW_TOOLS": "all"} | more)
@@ -126,6 +130,60 @@ async def test_reading_around_a_chunk(found):
     assert found.chunk["content"] in [chunk["content"] for chunk in around["chunks"]]
     # Where RAGFlow recorded no order, a note stands in for the neighbours.
     assert len(found.chunks) == 1 or len(around["chunks"]) > 1 or "order" in notes(around)
+
+
+async def test_a_document_is_read_with_no_chunk_twice_and_agrees_with_its_neighbors(found):
+    ids = [chunk["id"] for chunk in found.chunks]
+    assert len(set(ids)) == len(ids)
+    ordered = [chunk["id"] for chunk in found.chunks if not chunk.get("unordered")]
+    if len(ordered) < 3:
+        pytest.skip("The document has fewer than three chunks with a known order.")
+    async with connected() as assistant:
+        around = await assistant.call("read", **found.place, chunk_id=ordered[1], neighbors=1, **ROOMY)
+    assert [chunk["id"] for chunk in around["chunks"]] == ordered[:3]
+
+
+async def test_a_hit_lies_in_the_text_that_is_read(found):
+    """With parent and child chunks, a hit is a parent that RAGFlow lists as disabled."""
+    async with connected() as assistant:
+        hits = await assistant.search(**found.ask, document_ids=[found.document["id"]], format="full", page_size=1)
+        (hit,) = hits["chunks"]
+        alone = await assistant.call("read", **found.place, chunk_id=hit["id"], neighbors=0, **ROOMY)
+        whole = await assistant.call("read", **found.place, **ROOMY)
+    assert [chunk["id"] for chunk in alone["chunks"]] == [hit["id"]]
+    if "next_start" not in whole:
+        assert squeezed(hit["content"]) in squeezed("".join(chunk["content"] for chunk in whole["chunks"]))
+
+
+async def test_the_paging_of_a_list_agrees_with_itself(found):
+    async with connected(RAGFLOW_MAX_BYTES="1000") as assistant:
+        first = await assistant.call("list_documents", dataset_id=found.dataset["id"], page_size=100)
+        at = first["pagination"]
+        assert at["has_more"] == (at["total_pages"] > 1) == (len(first["documents"]) < at["total"])
+        if at["has_more"]:
+            second = await assistant.call(
+                "list_documents", dataset_id=found.dataset["id"], page=2, page_size=at["page_size"]
+            )
+            assert second["documents"][0] not in first["documents"]
+
+
+async def test_the_status_of_the_index_is_read(found):
+    async with connected(RAGFLOW_MAX_BYTES="1000000") as assistant:
+        result = await assistant.call("list_documents", dataset_id=found.dataset["id"], page_size=100)
+    failed = [document for document in result["documents"] if document["state"] == "failed"]
+    assert result["updated"] >= max(document["updated"] for document in result["documents"])
+    assert result.get("failed", 0) >= len(failed)
+
+
+async def test_a_mistyped_id_is_offered_back(found):
+    async with connected() as assistant:
+        error = await assistant.error(question="anything", dataset_ids=[found.dataset["id"][1:]])
+    assert f"(id {found.dataset['id']})" in error
+
+
+async def test_a_stale_chunk_id_is_explained(found):
+    async with connected() as assistant:
+        assert "search again" in await assistant.error("read", **found.place, chunk_id="0" * 16)
 
 
 async def test_chats_are_listed(found):

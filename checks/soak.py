@@ -25,6 +25,7 @@ DEADLINE = 4
 SLACK = 2  # A call waits its turn at the socket before its deadline starts.
 QUICK = 2
 OVER_THE_CAP = MEMORY_CAP // limits.MIB + 100  # In MiB. A server that kept such an input would die.
+METRICS_TOKEN = "soak-token-0123456789"
 FILLER = b" " * limits.MIB
 
 
@@ -147,20 +148,34 @@ async def test_two_replicas_serve_one_client_while_one_restarts(backend, mode, t
             await asyncio.gather(restart(), *(keep_calling(Assistant(client)) for _ in range(4)))
 
 
-async def test_memory_is_bounded_under_10000_keys():
+async def metrics(server, client):
+    """The value of each series, by its name and labels."""
+    async with client.http.get(f"{server.url}/metrics", headers={"Authorization": f"Bearer {METRICS_TOKEN}"}) as reply:
+        assert reply.status == 200
+        samples = [line.rsplit(" ", 1) for line in (await reply.text()).splitlines() if not line.startswith("#")]
+    return {name: float(value) for name, value in samples}
+
+
+async def test_memory_and_metrics_are_bounded_under_10000_keys():
     # Twenty datasets make each key's list large enough to show if it is kept.
     async with serving(datasets=20, documents=1, chunk_bytes=50) as backend:
         keys = [f"ragflow-{number}" for number in range(10_000)]
         backend.accounts = dict.fromkeys(keys, backend.account)
-        readings = []
-        async with capped(backend, api_key="") as server, caller(server) as client:
+        readings, series = [], []
+        passthrough = capped(backend, api_key="", MCP_AUTH="passthrough", MCP_AUTH_TOKEN=METRICS_TOKEN)
+        async with passthrough as server, caller(server) as client:
             for first in range(0, len(keys), 20):
                 await asyncio.gather(*map(client.works, keys[first : first + 20]))
                 assert len(backend.sent("/datasets")) == 20  # No key is served from another's cache.
                 backend.requests.clear()
                 readings.append(megabytes(server))
-    print(f"\n{readings[49]:.1f} MB after 1,000 keys, {readings[-1]:.1f} MB after 10,000")
+                if first % 1000 == 0:
+                    series.append((await metrics(server, client)).keys())
+            last = await metrics(server, client)
+    print(f"\n{readings[49]:.1f} MB after 1,000 keys, {readings[-1]:.1f} MB after 10,000; {len(last)} series")
     assert readings[-1] - readings[49] < 5
+    assert all(earlier == last.keys() for earlier in series)
+    assert sum(value for name, value in last.items() if name.startswith("ragflow_mcp_calls_total")) == len(keys)
 
 
 async def test_oversized_arguments(backend):
@@ -246,8 +261,8 @@ def flood(compressed):
 
 ENDLESS_LIST = faults.reply({"code": 0, "data": [{"id": "d"}], "total_datasets": limits.LISTED_ROWS + 1})
 REPLIES = {
-    "plain": ("/retrieval", flood(compressed=False), f"{limits.REPLY_BYTES // limits.MIB} MiB"),
-    "compressed": ("/retrieval", flood(compressed=True), f"{limits.REPLY_BYTES // limits.MIB} MiB"),
+    "plain": ("/retrieval", flood(compressed=False), f"{limits.HITS_BYTES // limits.MIB} MiB"),
+    "compressed": ("/retrieval", flood(compressed=True), f"{limits.HITS_BYTES // limits.MIB} MiB"),
     "nested": ("/retrieval", faults.reply("[" * 200_000 + "]" * 200_000), "not RAGFlow's API"),
     "rows": ("/datasets", ENDLESS_LIST, f"{limits.LISTED_ROWS:,}"),
 }
@@ -256,9 +271,10 @@ REPLIES = {
 @pytest.mark.parametrize("kind", REPLIES)
 async def test_oversized_replies(backend, kind):
     path, act, words = REPLIES[kind]
-    backend.faults = [faults.on(path, act, times=1)]
+    backend.faults = [faults.on(path, act)]  # Every time, because a search then asks for fewer hits.
     async with capped(backend) as server, caller(server) as client:
         answer = await client.call(question="pump")
+        backend.faults = []
         await client.works()
     assert answer.failed
     assert words in answer.text
@@ -266,9 +282,10 @@ async def test_oversized_replies(backend, kind):
 
 
 async def test_refused_replies_are_not_kept(backend):
-    backend.faults = [faults.on("/retrieval", flood(compressed=False), times=40)]
+    backend.faults = [faults.on("/retrieval", flood(compressed=False))]
     async with capped(backend) as server, caller(server) as client:
         answers = await asyncio.gather(*(client.call(question="pump") for _ in range(40)))
+        backend.faults = []
         await client.works()
     assert [answer.text for answer in answers if "over the limit" not in answer.text] == []
 

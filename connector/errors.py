@@ -1,12 +1,36 @@
 """Failures that a user can act on. Each message gives the cause, then the next step."""
 
+from typing import NamedTuple, Self
+
 from connector import limits
 from connector.text import clip, encodable
 
 
+class FailedReply(NamedTuple):
+    status: int | None = None  # HTTP's.
+    code: int | None = None  # RAGFlow's own, from the body.
+    message: str = ""  # RAGFlow's words, with secrets masked.
+
+
 class ConnectorError(Exception):
+    """Code that must tell failures apart uses the type and `reply`, never the message."""
+
+    reply = FailedReply()
+
     def __init__(self, message: str) -> None:
         super().__init__(clip(encodable(message), limits.ERROR_BYTES))
+
+    def from_reply(self, reply: FailedReply) -> Self:
+        self.reply = reply
+        return self
+
+    @property
+    def status(self) -> int | None:
+        return self.reply.status
+
+    @property
+    def code(self) -> int | None:
+        return self.reply.code
 
 
 class SettingsError(ConnectorError):
@@ -39,6 +63,10 @@ class TimedOut(Unavailable):
         )
 
 
+class CutShort(Unavailable):
+    """A reply broke off, though its connection ended properly."""
+
+
 class UnknownRoute(ConnectorError):
     """The server has no such route, so the request did nothing."""
 
@@ -48,7 +76,11 @@ class KeyRejected(ConnectorError):
 
 
 class Refused(ConnectorError):
-    """The server got the request and failed it."""
+    """The request failed, and neither a stale list nor a passing fault is the cause."""
+
+
+class WindowTooWide(Refused):
+    """RAGFlow does not rank that many hits at once."""
 
 
 class TooLarge(Refused):

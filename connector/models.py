@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
+MARK_PREFIX = "mcp_sync_"  # Starts the metadata keys and upload names of a sync, which no result shows.
+
 
 class Dataset(NamedTuple):
     id: str
@@ -14,10 +16,16 @@ class Dataset(NamedTuple):
     embedding_model_name: str
     document_count: int | None
     chunk_count: int | None
+    updated_ms: int | None = None
 
     @property
     def empty(self) -> bool:
         return self.chunk_count == 0
+
+    @property
+    def version(self) -> tuple[int | None, ...]:
+        """It changes when a document is added, parsed or deleted, but not when one is renamed or its metadata is."""
+        return self.document_count, self.chunk_count, self.updated_ms
 
 
 class Document(NamedTuple):
@@ -29,6 +37,8 @@ class Document(NamedTuple):
     enabled: bool = True
     chunk_count: int | None = None
     updated_ms: int | None = None
+    reason: str = ""  # RAGFlow's words on why the parse failed.
+    size: int | None = None  # Of the file, in bytes.
 
 
 class Chunk(NamedTuple):
@@ -44,6 +54,10 @@ class Chunk(NamedTuple):
     image_id: str
     metadata: Json
     raw: Json
+    last_page: int | None = None
+    term_similarity: float | None = None
+    vector_similarity: float | None = None
+    is_compiled: bool = False  # From the knowledge that 1.x compiles, and not from a file.
 
     @property
     def document(self) -> Document:
@@ -53,6 +67,8 @@ class Chunk(NamedTuple):
 class ChunkPage(NamedTuple):
     chunks: list[Chunk]
     total: int
+    in_order: bool = False  # RAGFlow sorted them by their number in the document, which no reply shows.
+    counted: int | None = None  # The document's own count, which leaves out parent chunks.
 
 
 class Query(NamedTuple):
@@ -81,6 +97,8 @@ class Window(NamedTuple):
 
     hits: list[Chunk]
     full: bool  # A larger window may hold more.
+    total: int = 0  # The hits that RAGFlow ranked.
+    shrunk: bool = False  # The usual window was too large a reply.
 
 
 class Reranker(NamedTuple):
@@ -111,3 +129,5 @@ class Reply(NamedTuple):
 
     text: str
     picture: Picture | None = None
+    hits: int | None = None
+    datasets: int | None = None  # How many were searched.

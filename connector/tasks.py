@@ -1,12 +1,25 @@
 """Running requests side by side."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
 from connector.errors import ConnectorError, TimedOut
 
 T = TypeVar("T")
+
+_TURN_SECONDS = 0.005
+
+
+async def paced(items: Iterable[T]) -> AsyncIterator[T]:
+    """The items, with pauses in which other calls run. For loops that would hold the event loop."""
+    pause_at = time.monotonic() + _TURN_SECONDS
+    for item in items:
+        yield item
+        if time.monotonic() >= pause_at:
+            await asyncio.sleep(0)
+            pause_at = time.monotonic() + _TURN_SECONDS
 
 
 async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
@@ -28,6 +41,15 @@ async def outcome(job: Awaitable[T]) -> T | ConnectorError:
         return await job
     except ConnectorError as error:
         return error
+
+
+async def within(seconds: float, job: Awaitable[T]) -> T | ConnectorError:
+    """The job's outcome, for work that is not worth a long wait."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await outcome(job)
+    except TimeoutError:
+        return TimedOut()
 
 
 async def outcomes(jobs: Sequence[Awaitable[T]], patience: Callable[[], float]) -> list[T | ConnectorError]:

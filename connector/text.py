@@ -1,15 +1,21 @@
 """Decoding, comparing, measuring and quoting text that came from outside."""
 
-import codecs
 import json
+import logging
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from itertools import islice
 from json.encoder import encode_basestring
 
+logger = logging.getLogger(__name__)
+
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
+# Left to choose among all encodings, the library misreads short files.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
+_GUESSED = ("Windows-1252", "GB18030")  # UTF-8 with one stray byte passes for these too.
+_BLOCK = 500  # Characters
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORDS = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
@@ -20,23 +26,33 @@ _COMMON = frozenset(
 )
 
 
-def decode(data: bytes) -> str:
-    """Read a file as editors and shells save it: UTF-8, UTF-16 or Windows-1252, with any line ends."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif b"\0" in data[:2]:
-        text = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
-    return re.sub(r"\r\n?", "\n", text)
+def decode(data: bytes, name: str = "") -> str:
+    """The text of a file, with any line ends. Raises ValueError for bytes in none of the `_ENCODINGS`."""
+    import chardet  # Late: most starts read no file.
+
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    if encoding in _GUESSED and not data.isascii():
+        file = quote(name, 200) if name else "A file"
+        logger.warning(
+            "%s is not valid UTF-8 and was read as %s. If it looks garbled, save it as UTF-8.", file, encoding
+        )
+    try:
+        return re.sub(r"\r\n?", "\n", data.decode(encoding or "utf-8"))
+    except UnicodeDecodeError as error:
+        raise ValueError(f"byte {error.start + 1} does not fit the encoding of the rest; save it as UTF-8") from None
+
+
+def normalized(text: str) -> str:
+    """NFKC, in blocks: its time grows with the square of a run of accents."""
+    if text.isascii():
+        return text
+    blocks = (text[start : start + _BLOCK] for start in range(0, len(text), _BLOCK))
+    return "".join(unicodedata.normalize("NFKC", block) for block in blocks)
 
 
 def fold(text: str) -> str:
     """The form in which names compare equal whatever their letter case or Unicode form."""
-    return (text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()).strip()
+    return (text.lower() if text.isascii() else normalized(text).casefold()).strip()
 
 
 def keywords(text: str) -> Iterator[str]:
@@ -49,13 +65,13 @@ def keywords(text: str) -> Iterator[str]:
 
 
 def size(text: str) -> int:
-    return len(text.encode(errors="replace"))
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
 def json_size(text: str) -> int:
     """The bytes that `text` takes between the quotes of a JSON string."""
     quoted = encode_basestring(text)
-    return (len(quoted) if quoted.isascii() else size(quoted)) - 2
+    return (len(quoted) if quoted.isascii() else size(quoted)) - len('""')
 
 
 def encodable(text: str) -> str:
@@ -85,8 +101,10 @@ def quote(text: str, limit: int = 80) -> str:
 
 def redact(text: str, *secrets: str) -> str:
     for secret in secrets:
-        if len(secret) > 5:  # Anything shorter would also hit ordinary words.
+        if len(secret) > 5:
             text = text.replace(secret, "***")
+        elif len(secret) > 2:  # It may also be a part of an ordinary word.
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
     return re.sub(r"\b(sk-|Bearer )[\w.*-]{8,}", r"\1***", text)
 
 

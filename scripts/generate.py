@@ -32,7 +32,7 @@ def tools_json() -> str:
                 | ({} if required else {"optional": True})
                 for name, field, required in sorted(_arguments(tool), key=lambda item: (not item[2], item[0]))
             ],
-            "annotations": {"title": tool.title, "readOnlyHint": True},
+            "annotations": {"title": tool.title, "readOnlyHint": tool.annotations.read_only_hint},
         }
         for tool in sorted(TOOLS, key=lambda tool: tool.name)
         if tool.key in Settings().tools
@@ -47,10 +47,14 @@ def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 def _reference(tool: Tool) -> str:
     rows = (
-        (f"`{name}`" + " (required)" * required, " or ".join(field.get("enum", [field["type"]])), field["description"])
+        (
+            f"`{name}` (required)" if required else f"`{name}`",
+            " or ".join(field.get("enum", [field["type"]])),
+            field["description"],
+        )
         for name, field, required in _arguments(tool)
     )
-    return f"> {tool.description}\n\n{_table(('Argument', 'Type', 'Meaning'), rows)}"
+    return f"## {tool.name}\n\n> {tool.description}\n\n{_table(('Argument', 'Type', 'Meaning'), rows)}"
 
 
 def _settings() -> str:
@@ -72,6 +76,13 @@ def _limits() -> str:
         (
             ("A line on stdin", f"{limits.MESSAGE_BYTES // limits.MIB} MiB", "JSON-RPC error -32600"),
             ("An HTTP body", f"{limits.MESSAGE_BYTES // limits.MIB} MiB", "HTTP 413"),
+            ("An HTTP body's arrival", f"{limits.BODY_SECONDS} seconds", "HTTP 408"),
+            (
+                f"HTTP bodies of over {limits.SMALL_BODY_BYTES // 1024} KiB in flight",
+                f"{limits.BODIES_BYTES // limits.MIB} MiB in all",
+                "HTTP 503",
+            ),
+            ("`RAGFLOW_GUIDANCE`", f"{limits.GUIDANCE_CHARACTERS:,} characters", "Start-up stops"),
             ("A question", f"{limits.QUESTION_CHARACTERS:,} characters", error),
             ("A name or id", f"{limits.NAME_CHARACTERS} characters", error),
             ("A list", f"{limits.LIST_ITEMS} items", error),
@@ -93,7 +104,7 @@ def _limits() -> str:
 
 def generated() -> dict[Path, str]:
     """Each generated file as it should be."""
-    blocks = {tool.name: _reference(tool) for tool in TOOLS} | {"settings": _settings(), "limits": _limits()}
+    blocks = {"tools": "\n".join(map(_reference, TOOLS)), "settings": _settings(), "limits": _limits()}
     pages = {
         path: _BLOCK.sub(lambda match: match[1] + blocks[match[2]] + match[3], path.read_text("utf-8"))
         for path in (ROOT / "docs").glob("*.md")

@@ -1,14 +1,18 @@
-"""Write the folder to submit to Docker's MCP registry: `make registry REPO=<url>`."""
+"""Write the entries for Docker's MCP registry and the official one: `make registry REPO=<url>`."""
 
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from string import Template
 
 import yaml
 
+from connector import __version__
+
 ROOT = Path(__file__).parent.parent
+ICON = "docs/icon.png"
 _REPOSITORY = re.compile(r"(?:https://github\.com/|git@github\.com:)([\w-]+/[\w.-]+?)(?:\.git)?/?", re.ASCII)
 
 
@@ -20,25 +24,34 @@ def _git(root: Path, *arguments: str) -> str:
 
 
 def write(url: str, root: Path) -> Path:
-    repository = _REPOSITORY.fullmatch(url.strip())
-    if not repository:  # Not echoed: a remote's URL may hold a token.
+    """Write `dist/server.json` and the folder for Docker's registry, which is returned."""
+    found = _REPOSITORY.fullmatch(url.strip())
+    if not found:  # Not echoed: a remote's URL may hold a token.
         sys.exit("The registry needs a GitHub repository: make registry REPO=https://github.com/<owner>/<name>")
     commit = _git(root, "rev-parse", "HEAD")
     if changes := _git(root, "status", "--porcelain"):
         sys.exit(f"The registry builds a commit, which would lack these changes. Commit them first.\n{changes}")
+    repository = found[1]
+    icon = f"https://raw.githubusercontent.com/{repository}/{commit}/{ICON}"
 
     # As text, because the registry wants prettier's layout and a YAML dump does not keep it.
     entry = re.sub(r"(?m)^#.*\n", "", (root / "server.yaml").read_text("utf-8"))
-    entry = entry.replace('project: ""', f"project: https://github.com/{repository[1]}")
+    entry = entry.replace('project: ""', f"project: https://github.com/{repository}")
+    entry = entry.replace('icon: ""', f"icon: {icon}")
     entry = entry.replace('commit: ""', f'commit: "{commit}"')
     name: str = yaml.safe_load(entry)["name"]
     folder = root / "dist" / "servers" / name
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "server.yaml").write_text(entry, "utf-8", newline="\n")
     shutil.copyfile(root / "tools.json", folder / "tools.json")
+
+    official = Template((root / "server.json").read_text("utf-8")).safe_substitute(  # Safe: it leaves `$schema` alone.
+        repository=repository, version=__version__, icon=icon, image=f"ghcr.io/{repository.lower()}"
+    )
+    (root / "dist" / "server.json").write_text(official, "utf-8", newline="\n")
     return folder
 
 
 if __name__ == "__main__":
     written = write(" ".join(sys.argv[1:]), ROOT).relative_to(ROOT)
-    print(f"Wrote {written}. Push this commit, then copy that folder into servers/ in a fork of docker/mcp-registry.")
+    print(f"Wrote {written} and dist/server.json. docs/releasing.md says how to submit them.")

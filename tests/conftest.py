@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from connector.ragflow import session
 from tests.fake import VERSIONS, FakeRagflow
+from tests.syncing import open_site
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -33,3 +34,10 @@ async def backend():
     manuals.add("valve.md", ["pump and valve"], {"year": 2020})
     yield backend
     await backend.stop()
+
+
+@pytest.fixture(params=VERSIONS)
+async def site(request, tmp_path):
+    """An empty folder and a RAGFlow that takes writes, on each version in turn."""
+    async with open_site(request.param, tmp_path / "docs") as site:
+        yield site

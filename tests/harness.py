@@ -99,7 +99,7 @@ async def run(*flags, stdin=b"", **options):
     async with process(*flags, **options) as child:
         child_output = asyncio.ensure_future(child.communicate(stdin or b"\n"))
         out, err = await asyncio.wait_for(child_output, 60)
-        return child.returncode, out.decode(), err.decode()
+        return child.returncode, out.decode().replace("\r\n", "\n"), err.decode().replace("\r\n", "\n")
 
 
 def free_port():

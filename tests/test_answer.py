@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -29,7 +30,6 @@ async def test_markers_become_numbered_sources(ragflow, chat):
         (2, "zero", 5),
     ]
     assert "does not exist" in notes(result)
-    assert result["seconds"] >= 0
     assert heard
     posted = [seen.path.split("/")[3] for seen in ragflow.requests if seen.body]
     assert posted == (["openai", "chats_openai"] if ragflow.version == "0.21.1" else ["openai"])
@@ -45,7 +45,12 @@ async def test_a_bare_marker_stays_as_it_is_and_finds_its_source(ragflow, chat):
 
 @pytest.mark.parametrize(
     ("answer", "expected"),
-    [("Well **ERROR**: AUTH_ERROR - key sk-abcdefgh1234 is wrong", "key sk-*** is wrong"), ("<think>Hm", "empty")],
+    [
+        ("Well **ERROR**: AUTH_ERROR - key sk-abcdefgh1234 is wrong", "key sk-*** is wrong"),
+        ("<think>Hm", "empty"),
+        ("Half of it\n**ERROR**: Connection error.", "Connection error"),
+        ("<think>Let me see **ERROR**: AUTH_ERROR - bad key", "bad key"),
+    ],
 )
 async def test_a_model_failure_inside_an_answer_is_an_error(ragflow, chat, answer, expected):
     chat.answer = answer
@@ -92,12 +97,52 @@ async def test_a_long_answer_keeps_the_budget(backend, max_bytes):
         ("A [ID:2]. `[1]` m[0][1] [2024]", "A [1]. `[1]` m[0][1] [2024]"),
         ("Hm</think>Yes.<think>Sure?</think> Quite.", "Yes. Quite."),
         ("Close it with </think> when **ERROR** 42 shows.", "Close it with </think> when **ERROR** 42 shows."),
+        ("<think>It ends with `</think>`.</think>Yes.", "Yes."),
+        ("<think>use `x`</think>`x` it is", "`x` it is"),
+        ("Yes. <think> secret </think> Quite [ID: 7].", "Yes. Quite."),
         ("答" * 2200, "答" * 2200),
     ],
-    ids=["code", "reasoning", "lookalikes", "long"],
+    ids=["code", "reasoning", "lookalikes", "tag in reasoning", "code at the tag", "spaced tags", "long"],
 )
 async def test_the_answers_text(backend, answer, expected):
     dataset = backend.account.datasets[0]
     backend.account.add_chat("Helper", [dataset], answer=answer, references=dataset.chunks[:3])
     async with connect(backend, tools="answer") as assistant:
         assert (await assistant.call("answer", question="Why?"))["answer"] == expected
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The model ends its reasoning with `</think>` and then answers",
+        'It writes "<think>", reasons, and writes "</think>".',
+        "Is it </think>? Yes it is.",
+        "The closing tag is </think>",
+        "It ends with **</think>** and answers",
+        "模型以「</think>」结束，以</think>结束",
+        "~~~\nlookup [ID:1] [ID:7]\n~~~ or ```\n[ID:1]",
+        "Open ticket [ID:12] first",
+        "Levels:\n**ERROR**: it failed\n**INFO**: it worked",
+        "Wrap it in <think> and </think> tags.",
+        "```\n<think>a</think>\n```",
+        "Open ticket [ID: 4711] first",
+        "Open ticket [ID:4711] or [id: 12] first",
+        "```\nlookup [ID:1] [ID:77] ##1$$\n```",
+        "The log line is **ERROR**: disk full, so free some space.",
+        "It prints `**ERROR**: AUTH_ERROR - bad key`.",
+    ],
+)
+async def test_what_an_answer_only_talks_about_stays(backend, answer):
+    dataset = backend.account.datasets[0]
+    backend.account.add_chat("Helper", [dataset], answer=answer, references=dataset.chunks[:3])
+    async with connect(backend, tools="answer") as assistant:
+        result = await assistant.call("answer", question="Why?")
+    assert result["answer"] == answer
+    assert "does not exist" not in notes(result)
+
+
+async def test_seconds_count_the_wait_for_the_assistant(backend):
+    backend.account.add_chat("Helper", backend.account.datasets)
+    backend.faults.append(faults.on("/completions", lambda request: asyncio.sleep(0.3)))
+    async with connect(backend, tools="answer") as assistant:
+        assert (await assistant.call("answer", question="Why?"))["seconds"] >= 0.3

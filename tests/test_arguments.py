@@ -1,5 +1,6 @@
 import json
 
+import jsonschema
 import pytest
 
 from tests.harness import connect, notes
@@ -26,6 +27,7 @@ NOTHING = (None, "", " ", "null", "NULL", ["null"], [None], [""], [], "[]", '["n
         ),
         ("metadata_condition", None, [{}, "{}", {"conditions": []}, {"logic": "and", "conditions": None}, *NOTHING]),
         *((name, None, NOTHING) for name in ("dataset_ids", "document_ids", "rerank_id", "page", "keyword", "format")),
+        *((name, None, [0, 0.0, "0"]) for name in ("page", "page_size", "top_k", "max_bytes", "max_per_document")),
     ],
 )
 async def test_loose_forms_give_the_clean_result(backend, name, clean, loose_forms):
@@ -38,10 +40,54 @@ async def test_loose_forms_give_the_clean_result(backend, name, clean, loose_for
             assert sent in [seen.body for seen in backend.requests], form
 
 
+async def test_a_client_that_must_send_every_argument_gets_the_default_search(backend):
+    blank = {"string": "", "array": [], "integer": 0, "boolean": False}
+    condition = {"name": "", "comparison_operator": "", "value": ""}
+    async with connect(backend) as assistant:
+        schema = (await assistant.client.list_tools()).tools[0].input_schema
+        arguments = {name: blank.get(field["type"]) for name, field in schema["properties"].items()}
+        arguments |= {
+            "question": "pump",
+            "format": "json",
+            "similarity_threshold": 0.2,
+            "vector_similarity_weight": 0.3,
+        }
+        arguments["metadata_condition"] = {"logic": "and", "conditions": [condition]}
+        jsonschema.validate(arguments, schema)
+        assert await assistant.text(**arguments) == await assistant.text(question="pump")
+
+
+async def test_the_form_that_the_schema_advises_for_in_passes_it(backend):
+    wanted = {"conditions": [{"name": "year", "comparison_operator": "in", "value": "2019,2020"}]}
+    async with connect(backend) as assistant:
+        schema = (await assistant.client.list_tools()).tools[0].input_schema
+        assert "For in: a,b,c" in str(schema)
+        jsonschema.validate({"question": "pump", "metadata_condition": wanted}, schema)
+        assert await assistant.files(metadata_condition=wanted) == {"valve.md"}
+
+
+async def test_ids_may_share_a_string_and_a_name_may_hold_a_comma(backend):
+    other = backend.account.add("R&D, 2025")
+    other.add("plan.md", ["pump plan"])
+    backend.account.add("Third").add("no.md", ["pump"])
+    ids = f"{backend.account.datasets[0].id}, {other.id}"
+    async with connect(backend) as assistant:
+        for form in (ids, [ids]):
+            assert await assistant.files(dataset_ids=form) == {"pump.md", "valve.md", "plan.md"}
+        assert await assistant.files(dataset_ids="R&D, 2025") == {"plan.md"}
+
+
 async def test_a_name_may_look_like_a_list_or_a_number(backend):
     backend.account.add("2024").add("[draft] plan [v2]", ["pump"])
     async with connect(backend) as assistant:
         assert await assistant.files(dataset_ids=2024, document_ids="[draft] plan [v2]") == {"[draft] plan [v2]"}
+
+
+@pytest.mark.parametrize("nothing", ["null", "NULL", "[]"])
+async def test_null_is_text_to_search_for_but_no_id(backend, nothing):
+    async with connect(backend, tools="read") as assistant:
+        assert (await assistant.search(nothing))["query_info"]["question"] == nothing
+        assert "document_id is missing or blank" in await assistant.error("read", document_id=nothing)
 
 
 def condition(**changes):
@@ -52,16 +98,16 @@ def condition(**changes):
     ("name", "values"),
     [
         ("question", [None, "", " \n", "x" * 8001, {"text": "pump"}, ["a", "b"]]),
-        ("page", [0, -1, 1.5, "two", True, 10**30]),
-        ("page_size", [0, 101]),
+        ("page", [-1, 1.5, "two", True, 10**30]),
+        ("page_size", [-1, 101]),
         ("similarity_threshold", [-0.1, 1.1, "NaN", "inf"]),
         ("vector_similarity_weight", [2]),
-        ("top_k", [0, 2049]),
+        ("top_k", [-1, 2049]),
         ("keyword", ["maybe"]),
         ("format", ["xml"]),
         ("max_bytes", [999, 10**7]),
         ("neighbors", [-1, 6]),
-        ("max_per_document", [0]),
+        ("max_per_document", [-1]),
         ("extra_questions", [list("abcde"), ["x" * 8001]]),
         ("dataset_ids", [["a"] * 201, ["x" * 501], {"id": "a"}, [{"id": "a"}], [[[[[[[[["a"]]]]]]]]], True]),
         (
@@ -138,3 +184,15 @@ async def test_any_other_argument_is_ignored_and_named(backend):
         result = await assistant.search(reason="curious", include_documents=True, source_language="en")
     assert len(result["chunks"]) == 6
     assert notes(result) == "Ignored unknown arguments: “reason”, “include_documents”, “source_language”."
+
+
+async def test_a_call_with_zero_for_every_number_is_the_plain_search(backend):
+    async with connect(backend) as assistant:
+        (tool,) = (await assistant.client.list_tools()).tools
+        properties = tool.input_schema["properties"]
+        zeros = {name: 0 for name, schema in properties.items() if schema["type"] in ("integer", "number")}
+        plain, filled = await assistant.search(), await assistant.search(**zeros)
+        chosen = await assistant.search(**zeros | {"page_size": 3})
+    assert "vector_similarity_weight" in filled.pop("notes")[0]
+    assert filled == plain
+    assert "words alone" in " ".join(chosen["notes"])

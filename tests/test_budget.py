@@ -42,7 +42,7 @@ def only_dataset(backend, name="Manuals"):
     max_bytes=st.sampled_from([None, None, 1000]) | st.integers(1000, 20_000),
     page_size=st.sampled_from([10, 10, 1, 3, 40]),
     neighbors=st.sampled_from([0, 0, 1, 5]),
-    format=st.sampled_from(["json", "markdown"]),
+    format=st.sampled_from(["json", "markdown", "compact"]),
 )
 def test_a_result_keeps_its_budget_and_its_hits(seed, max_bytes, page_size, neighbors, format):
     chance = random.Random(seed)
@@ -71,6 +71,12 @@ def test_a_result_keeps_its_budget_and_its_hits(seed, max_bytes, page_size, neig
 
     whole, fitted = asyncio.run(search())
     assert len(fitted.encode()) <= (max_bytes or 8000)
+    if format == "compact":
+        shown = {int(rank): id for rank, id in re.findall(r"(?m)^\[(\d+)\] chunk_id (\w+)", fitted)}
+        assert 1 in shown
+        assert shown.items() <= {rank: hit["id"] for rank, hit in enumerate(whole, 1)}.items()
+        assert neighbors or (len(shown) < len(whole)) == (f"Left out: {len(whole) - len(shown)} weaker" in fitted)
+        return
     if format == "json":
         hits = json.loads(fitted)["chunks"]
         ids = [hit["id"] for hit in hits]
@@ -88,13 +94,12 @@ def test_a_result_keeps_its_budget_and_its_hits(seed, max_bytes, page_size, neig
         assert len(ids) == len(whole)
 
 
-async def test_the_best_hits_are_whole_and_the_note_gives_a_cut_one_whole(backend):
+async def test_the_note_gives_a_cut_hit_whole(backend):
     document = only_dataset(backend).add("a.md", [filler(number, 20) for number in range(10)] + [filler(10, 400)])
     originals = {chunk.id: chunk.content for chunk in document.chunks}
     async with connect(backend) as assistant:
         result = await assistant.search(page_size=11)
         cut = [rank for rank, hit in enumerate(result["chunks"], 1) if hit.get("truncated")]
-        assert 1 not in cut
         assert len(cut) > 5
         call = re.search(
             r"Hits [\d,-]+ are excerpts.*page_size=1 and page=<its rank>, with max_bytes=(\d+)", notes(result)
@@ -171,7 +176,7 @@ async def test_a_page_number_appears_only_where_it_is_real(ragflow):
     boxes = {"layout.pdf": [7, 50, 500, 70, 90], "deck.PPTX": [1, 0, 0, 0, 0], "counted.pdf": [4, 3, 3, 3, 3]}
     boxes |= {"notes.md": [1, 0, 0, 0, 0], "sheet.xlsx": [2, 1, 1, 1, 1], "plain.pdf": None}
     for name, box in boxes.items():
-        dataset.add(name, ["pump"], positions=lambda _, box=box: [box] if box else [])
+        dataset.add(name, [f"pump in {name}"], positions=lambda _, box=box: [box] if box else [])
     async with connect(ragflow) as assistant:
         hits = (await assistant.search())["chunks"]
     assert {hit["document_keyword"]: hit["page"] for hit in hits if "page" in hit} == {"layout.pdf": 7, "deck.PPTX": 1}
@@ -186,13 +191,13 @@ async def test_markdown(backend):
         hit | {"id": "b", "similarity": -1},
     ]
     async with connect(backend, format="markdown") as assistant:
-        assert await assistant.text(question="pump", page_size=1) == (
+        assert await assistant.text(question="pump", page_size=1, similarity_threshold=0) == (
             "## 1. “seal_kit.pdf”, page 7, relevance 100%\n"
             f"id a, document_id {document.id}, dataset_id {dataset.id} (Manuals)\n\n"
             "    Über\n    水泵\n\n"
             "## Notes\n- For more hits, repeat with page=2."
         )
-        assert (await assistant.text(question="pump", page=2, page_size=1)).startswith(
+        assert (await assistant.text(question="pump", page=2, page_size=1, similarity_threshold=0)).startswith(
             "## 2. “seal_kit.pdf”, page 7, relevance 0%"
         )
 

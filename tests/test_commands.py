@@ -1,7 +1,10 @@
 """`search` and `doctor`, as a person runs them."""
 
+import textwrap
+
 import pytest
 
+from connector import flags
 from tests.fake import KEY
 from tests.harness import free_port, run, variables
 
@@ -18,6 +21,29 @@ async def test_search_prints_hits_and_no_control_characters(backend):
     assert status == 0
     assert out.startswith("1. odd [2J.md (Odd, 0.")
     assert out.endswith(")\n   turbine ]0;title 水泵\n\nFor more hits, add --page 2.\n")
+
+
+async def test_search_prints_code_as_it_is(backend):
+    code = "def turbine():\n    if fast:  # two spaces\n\n\t\treturn " + " + ".join(["speed"] * 30)
+    backend.account.add("Code").add("turbine.py", [code])
+    _, out, _ = await run("search", "turbine", env=variables(backend))
+    assert textwrap.indent(code, "   ") in out
+
+
+async def test_a_star_shows_the_datasets_their_documents_and_a_text(backend):
+    async def browse(*flags):
+        status, out, _ = await run("search", "*", *flags, env=variables(backend))
+        assert status == 0
+        return out.splitlines()
+
+    datasets = await browse()
+    assert datasets[0].startswith("Manuals (2 documents)")
+    assert datasets[-1] == "For a dataset's documents, add --dataset NAME."
+    assert sorted((await browse("--dataset=Manuals"))[:2]) == ["pump.md (Manuals, done)", "valve.md (Manuals, done)"]
+    assert await browse("--document=pump.md", "--page-size=2", "--page=2") == [
+        *("   pump step 2", "", "   pump step 3", ""),
+        "For more, add --page 3.",
+    ]
 
 
 async def test_a_failed_search_is_one_line_on_stderr(backend):
@@ -71,3 +97,22 @@ async def test_doctor_fails_an_index_that_finds_nothing(backend):
 async def test_doctor_needs_no_key_in_passthrough_mode(backend):
     status, out, _ = await run("doctor", env=variables(backend, api_key="", MCP_MODE="http"))
     assert (status, statuses(out)) == (0, "settings:ok key:skip reach:ok")
+
+
+@pytest.mark.parametrize(
+    ("line", "question", "demo"),
+    [
+        ("search --demo shaft seal", "shaft seal", ""),
+        ("search --page 1 --demo shaft seal", "shaft seal", ""),
+        ("--demo search shaft seal", "shaft seal", ""),
+        ("search --demo TCP/IP", "TCP/IP", ""),
+        ("search --demo kW/h", "kW/h", ""),
+        ("--demo .env search", ".env", ""),
+        ("search shaft seal --demo", "shaft seal", ""),
+        ("search --demo ./gone shaft seal", "shaft seal", "./gone"),
+        ("search shaft seal --demo gone", "shaft seal", "gone"),
+    ],
+)
+def test_a_bare_demo_flag_leaves_the_question_whole(line, question, demo):
+    given = flags.parse(line.split())
+    assert (given.command, given.search["question"], given.demo) == ("search", question, demo)

@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 import yaml
 
-from connector import settings
-from tests.harness import ROOT, process, run
+from connector import __version__, settings
+from connector.cli import health
+from tests.harness import ROOT, process, run, sidecar
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 SIDECAR = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]["ragflow-mcp"]
@@ -17,8 +19,10 @@ ENTRYPOINT = {
     "command": ["sh", str(ROOT / "docker-entrypoint.sh")],
     "env": {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"},
 }
+needs_exec = pytest.mark.skipif(sys.platform == "win32", reason="The entrypoint is a POSIX shell script.")
 
 
+@needs_exec
 async def test_the_entrypoint_becomes_the_server_and_prints_nothing():
     async with process("--demo", **ENTRYPOINT) as child:
         child.stdin.write(b'{"jsonrpc":"2.0","id":1,"method":"ping"}\n')
@@ -26,6 +30,7 @@ async def test_the_entrypoint_becomes_the_server_and_prints_nothing():
         assert "mcp_app" in psutil.Process(child.pid).cmdline()
 
 
+@needs_exec
 async def test_the_entrypoint_keeps_arguments_whole_and_ignores_modules_in_the_working_folder(tmp_path):
     (tmp_path / "mcp_app.py").write_text("raise SystemExit('shadowed')")
     (tmp_path / "my notes").mkdir()
@@ -33,6 +38,31 @@ async def test_the_entrypoint_keeps_arguments_whole_and_ignores_modules_in_the_w
     status, out, err = await run("search", "seal", "--demo", "my notes", cwd=tmp_path, **ENTRYPOINT)
     assert status == 0, err
     assert "seal.md" in out
+
+
+async def test_the_health_check_reads_the_servers_flags(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MCP_AUTH_TOKEN", "the-token")
+    async with sidecar({"MCP_AUTH_TOKEN": "the-token"}, "--demo") as server:
+        port = server.url.rpartition(":")[2]
+        line = f"/sbin/docker-init -- ragflow-mcp --demo --mcp-mode http --mcp-port={port} ".split(" ")
+        assert health.healthy(line)
+    assert not health.healthy(line)
+
+
+async def test_on_stdio_the_health_check_loads_nothing_heavy(tmp_path):
+    script = "import sys, connector.cli.health as h; print(h.healthy(['ragflow-mcp']), 'pydantic' in sys.modules)"
+    _, out, _ = await run(command=[sys.executable, "-c", script], cwd=tmp_path)
+    assert out.split() == ["True", "False"]
+
+
+def test_the_image_is_labelled_with_this_version():
+    assert f'org.opencontainers.image.version="{__version__}"' in DOCKERFILE
+
+
+def test_a_release_fills_every_label():
+    workflow = (ROOT / ".github/workflows/release.yaml").read_text()
+    assert set(re.findall(r'(?m)^ARG (\w+)=""', DOCKERFILE)) == set(re.findall(r"(?m)^ +([A-Z_]+)=\$\{\{", workflow))
 
 
 def test_the_build_context_is_what_the_dockerfile_copies():

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from connector.demo import backend
+from connector.demo import backend, library
 from tests.fake import KEY
 from tests.harness import connect, run
 
@@ -70,8 +70,101 @@ async def test_a_folder_without_documents_is_named(tmp_path):
         assert problem in err
 
 
-async def test_front_matter_with_links_and_folded_text(tmp_path):
-    links = "  - https://a.example/x\n" * 60
-    (tmp_path / "a.md").write_text(f"---\nlinks:\n{links}about: >\n  Folded.\n---\nPump.")
+async def test_front_matter_is_read_as_yaml_and_stays_text(tmp_path):
+    front = """\
+links:
+  - https://a.example/x
+about: >
+  Folded
+  text.
+year: 2024 # revised
+version: 1.10
+tags: [pump, "seals, shaft"]
+"""
+    (tmp_path / "a.md").write_text(f"---\n{front}---\nPump.")
     async with demo(tmp_path) as assistant:
-        assert (await assistant.search())["chunks"][0]["content"] == "Pump."
+        (hit,) = (await assistant.search())["chunks"]
+    assert hit["content"] == "Pump."
+    assert hit["metadata"] == {
+        "links": ["https://a.example/x"],
+        "about": "Folded text.",
+        "year": "2024",
+        "version": "1.10",
+        "tags": ["pump", "seals, shaft"],
+    }
+
+
+@pytest.mark.parametrize("front", ["title: Pumps: a guide", "title:pump"])
+def test_front_matter_that_is_not_yaml_stays_in_the_text(tmp_path, caplog, front):
+    (tmp_path / "a.md").write_text(text := f"---\n{front}\n---\nPump.")
+    (file,) = library.load(tmp_path)
+    assert (file.metadata, file.chunks) == ({}, [text])
+    assert "not valid YAML: “a.md”" in caplog.text
+
+
+async def test_a_file_in_gbk_is_read(tmp_path):
+    (tmp_path / "a.txt").write_text(text := "轴封每运行六千小时更换一次。更换前请关闭进出口阀门。", "gbk")
+    async with demo(tmp_path) as assistant:
+        assert (await assistant.search("轴封"))["chunks"][0]["content"] == text
+
+
+def test_a_file_whose_encoding_is_a_guess_is_named(tmp_path, caplog):
+    (tmp_path / "clean.txt").write_bytes(clean := "Öl für die Pumpe, größer als nötig. ".encode() * 5)
+    (tmp_path / "mixed.txt").write_bytes(clean + b"\xe9 Ende")
+    library.load(tmp_path)
+    assert "mixed.txt" in caplog.text
+    assert "clean.txt" not in caplog.text
+
+
+async def test_what_is_not_read_is_named(tmp_path):
+    (folder := tmp_path / "notes").mkdir()
+    (tmp_path / "elsewhere").mkdir()
+    (folder / "linked").symlink_to(tmp_path / "elsewhere")
+    (folder / "venv").mkdir()
+    left_out = {"manual.pdf": b"%PDF", "binary.txt": bytes(range(256)), "old.py": b"x = '\xe9'", "venv/pyvenv.cfg": b""}
+    for name, data in {"a.md": b"Pump.", **left_out}.items():
+        (folder / name).write_bytes(data)
+    status, out, err = await run("search", "pump", "--demo", str(folder))
+    assert (status, out[:7]) == (0, "1. a.md")
+    for name in ("manual.pdf", "binary.txt", "old.py", "venv", "linked"):
+        assert f"“{name}”" in err
+
+
+async def test_a_subfolder_with_the_name_of_its_folder_hides_nothing(tmp_path):
+    (tmp_path / "proj/proj").mkdir(parents=True)
+    (tmp_path / "proj/README.md").write_text("The outer pump.")
+    (tmp_path / "proj/proj/README.md").write_text("The inner pump.")
+    async with demo(tmp_path / "proj") as assistant:
+        assert await assistant.files() == {"README.md", "proj/README.md"}
+
+
+def test_long_code_is_cut_between_its_lines(tmp_path):
+    lines = [f"        total += rate_{number} * hours" for number in range(200)]
+    (tmp_path / "a.py").write_text("\n".join(lines))
+    (file,) = library.load(tmp_path)
+    assert len(file.chunks) > 1
+    assert [line for chunk in file.chunks for line in chunk.splitlines() if line] == lines
+
+
+async def test_the_sample_has_code_to_search_and_to_trace():
+    async with demo(tools="code") as assistant:
+        assert "stockroom/shelves.py" in await assistant.files("shortfall")
+        result = await assistant.call("code", symbol="needs_approval", relation="impact")
+    assert [row["name"] for row in result["results"]] == ["place_order", "restock", "run_stocktake"]
+
+
+async def test_tests_beside_a_package_reach_it(tmp_path):
+    files = {"shop/__init__.py": "", "shop/cart.py": "def total(): ...", "tests/test_cart.py": "import shop.cart"}
+    files["tests/test_cart.py"] += "\nshop.cart.total()"
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    async with demo(tmp_path, tools="code") as assistant:
+        (row,) = (await assistant.call("code", symbol="total", relation="callers"))["results"]
+    assert row == {
+        "dataset": "tests",
+        "file": "test_cart.py",
+        "name": "<module>",
+        "line": 2,
+        "text": "shop.cart.total()",
+    }

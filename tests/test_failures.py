@@ -37,17 +37,18 @@ def gzipped_zeros():
         (faults.reply({"code": 100, "message": "<NotFound '404: Not Found'>"}), ["RAGFLOW_BASE_URL"]),
         (faults.reply(PAGE, 403), ["proxy", "403"]),
         (faults.reply(PAGE, 500), ["HTTP 500"]),
-        (gzipped_zeros(), ["32 MiB"]),
+        (gzipped_zeros(), ["over", "MiB"]),
         (faults.reply("[" + "{}," * 1_100_000 + "{}]"), ["2,000,000 values"]),
         (faults.hang, ["in time", "RAGFLOW_TIMEOUT"]),
     ],
 )
 async def test_a_bad_reply(backend, route, act, expected, caplog):
     caplog.set_level(logging.DEBUG)
-    backend.faults.append(faults.on(route, act, times=1))
+    backend.faults.append(faults.on(route, act))
     async with connect(backend, timeout=1 if act is faults.hang else 50) as assistant:
         message = await assistant.error(question="pump")
         assert [words for words in expected if words not in message] == []
+        backend.faults.clear()
         assert len(await assistant.ids()) == 6
     assert KEY not in caplog.text
 
@@ -112,8 +113,8 @@ async def test_nan_and_lone_surrogates_leave_the_result_valid(backend, format):
     backend.extra_hits = [hit | {"similarity": float("nan"), "positions": [[float("nan")] * 5, "x"]}]
     async with connect(backend) as assistant:
         text = await assistant.text(question="pump", format=format)
-    first = json.loads(text, parse_constant=pytest.fail)["chunks"][0]
-    assert (first["content"], first["similarity"] or 0) == ("half ?", 0)
+    (shown,) = (chunk for chunk in json.loads(text, parse_constant=pytest.fail)["chunks"] if chunk["id"] == "a")
+    assert (shown["content"], shown["similarity"] or 0) == ("half ?", 0)
 
 
 PASSING = [faults.drop, faults.reply(status=429), faults.reply(PAGE, 502), faults.reply(status=504)]

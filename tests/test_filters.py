@@ -69,21 +69,35 @@ def where(*conditions, **logic):
     return {"conditions": [dict(zip(keys, condition, strict=True)) for condition in conditions], **logic}
 
 
+def shelve(account):
+    datasets = [account.add("One"), account.add("Two", model="bge@Local")]
+    for index, (name, metadata) in enumerate(METADATA.items()):
+        datasets[index % 2].add(name, [f"pump {name}"], metadata)
+
+
 @pytest.fixture
 async def library(ragflow):
-    datasets = [ragflow.account.add("One"), ragflow.account.add("Two", model="bge@Local")]
-    for index, (name, metadata) in enumerate(METADATA.items()):
-        datasets[index % 2].add(name, ["pump"], metadata)
+    shelve(ragflow.account)
     return ragflow
 
 
-async def test_every_operator(library):
-    async with connect(library) as assistant:
-        for key, operators, value, expected in CASES:
-            for operator in operators:
-                found = await assistant.files(metadata_condition=where((key, operator, value)))
-                assert found == set(expected), (key, operator, value)
-    assert all(seen.body["document_ids"] for seen in library.sent("/retrieval"))
+@pytest.mark.parametrize(("key", "operators", "value", "expected"), CASES, ids=lambda value: str(value)[:20])
+async def test_an_operator(backend, key, operators, value, expected):
+    backend.account.datasets.clear()
+    shelve(backend.account)
+    async with connect(backend) as assistant:
+        for operator in operators:
+            assert await assistant.files(metadata_condition=where((key, operator, value))) == set(expected), operator
+    assert all(seen.body["document_ids"] for seen in backend.sent("/retrieval"))
+
+
+@pytest.mark.parametrize("write", [",".join, lambda names: str(tuple(names))], ids=["commas", "tuple"])
+async def test_the_limit_counts_the_values_as_they_were_written(backend, write):
+    years = [str(year) for year in range(2021, 2222)]
+    async with connect(backend) as assistant:
+        assert await assistant.files(metadata_condition=where(("year", "in", write(years[:200])))) == {"pump.md"}
+        too_many = where(("year", "in", write(years)))
+        assert "at most 200" in await assistant.error(question="pump", metadata_condition=too_many)
 
 
 async def test_logic_in_any_case_and_beside_document_ids(library):
@@ -101,7 +115,8 @@ async def test_logic_in_any_case_and_beside_document_ids(library):
 async def test_no_match_searches_nothing_and_says_what_exists(library):
     async with connect(library) as assistant:
         result = await assistant.search(metadata_condition=where(("tags", "=", "fan")))
-    assert "Keys and values that exist: “tags” (“pump”, “manual”, “valve”), “author” (“Ada Lovel”" in notes(result)
+    assert "Keys and values that exist: “tags” (“pump”, “manual”, “valve”), " in notes(result)
+    assert "“author” (“”, “Ada Lovel”, “Bob”)" in notes(result)
     assert library.sent("/retrieval") == []
 
 
@@ -121,7 +136,7 @@ async def test_generated_rows_do_not_slip_past_a_filter(backend):
 async def test_twenty_thousand_documents_are_listed_side_by_side_and_once(backend):
     dataset = backend.account.add("Large")
     for number in range(20_000):
-        dataset.add(f"{number}.md", ["turbine"] * (number in (0, 19_998, 19_999)), {"number": number})
+        dataset.add(f"{number}.md", [f"turbine {number}"] * (number in (0, 19_998, 19_999)), {"number": number})
     backend.latency = 0.075  # One request after another would take 15 seconds.
     async with connect(backend, timeout=12) as assistant:
         assert await assistant.files("turbine", metadata_condition=where(("number", ">", 0))) == {
@@ -130,4 +145,4 @@ async def test_twenty_thousand_documents_are_listed_side_by_side_and_once(backen
         }
         backend.requests.clear()
         assert await assistant.files("turbine", metadata_condition=where(("number", "=", 0))) == {"0.md"}
-    assert len(backend.requests) == 1
+    assert [seen.path for seen in backend.requests] == ["/api/v1/datasets", "/api/v1/retrieval"]

@@ -3,11 +3,15 @@
 import asyncio
 import json
 import signal
-from contextlib import asynccontextmanager
+import sys
+from contextlib import asynccontextmanager, closing
+from urllib.parse import urlsplit
 
 import aiohttp
 import httpx2
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 from mcp import Client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
@@ -19,16 +23,23 @@ from tests.harness import Assistant, free_port, notes, run, sidecar, until, vari
 CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
 CALL["params"] = {"name": "ragflow_retrieval", "arguments": {"question": "pump"}}
 ROUTES = [("POST", "/mcp"), ("POST", "/mcp/"), ("GET", "/mcp"), ("GET", "/sse"), ("POST", "/messages/")]
+ROUTES += [("POST", "/sse"), ("POST", "/"), ("GET", "/metrics")]
 
 
 def bearer(key):
     return {"Authorization": f"Bearer {key}"}
 
 
+TOKEN = bearer("the-token")
+needs_signals = pytest.mark.skipif(
+    sys.platform == "win32", reason="Windows has no signal that a process can finish its work on."
+)
+
+
 @asynccontextmanager
 async def assistant_at(url, headers, mode="auto"):
     async with httpx2.AsyncClient(headers=headers, timeout=60) as http:
-        sse = url.endswith("/sse")
+        sse = url.rstrip("/").endswith("/sse")
         transport = sse_client(url, headers) if sse else streamable_http_client(url, http_client=http)
         async with Client(transport, mode="legacy" if sse else mode) as client:
             await client.list_tools()
@@ -56,34 +67,81 @@ async def test_a_client_of_ragflows_own_server_connects_unchanged(backend):
     assert [line for line in server.log if KEY in line or "ERROR" in line] == []
 
 
-async def test_the_gate_and_bad_bodies(backend):
+@pytest.fixture
+async def gated(backend):
     allowed = {"MCP_AUTH_TOKEN": "the-token", "MCP_ALLOWED_ORIGINS": "https://App.example/"}
     async with sidecar(variables(backend, **allowed)) as server:
-        token = bearer("the-token")
-        for method, path in ROUTES:
-            for headers in ({}, bearer("wrong"), bearer(KEY), bearer(""), {"api_key": "é"}):
-                assert await status(server, path, method, headers) == 401, (path, headers)
-            for origin in ("https://evil.example", "null", "http://localhost.evil.example", "http://["):
-                assert await status(server, path, method, token | {"Origin": origin}) == 403
-        assert backend.requests == []
-        for more in (
-            {"Host": "ragflow-mcp:9382"},
-            {"Origin": "http://localhost:6274"},
-            {"Origin": "https://app.example"},
-        ):
-            assert await status(server, headers=token | more) == 200
-        preflight = {"Origin": "https://app.example", "Access-Control-Request-Method": "POST"}
-        assert await status(server, method="OPTIONS", headers=preflight) == 200
-
-        async def endless():
-            for _ in range(3):
-                yield bytes(limits.MESSAGE_BYTES // 2)
-
-        as_json = token | {"Content-Type": "application/json"}
-        assert await status(server, headers=as_json, data=endless()) == 413
-        for body in (b"{", b"", b"\xff", b"[]", b"[" * 100_000):
-            assert await status(server, headers=as_json, data=body) == 400
+        yield server
     assert [line for line in server.log if "ERROR" in line] == []
+
+
+async def test_a_wrong_credential_is_refused_and_logged(backend, gated):
+    for method, path in ROUTES:
+        for headers in ({}, bearer("the-tokem"), bearer(KEY), bearer(""), {"api_key": "é"}):
+            assert await status(gated, path, method, headers) == 401, (path, headers)
+    assert backend.requests == []
+    await until(lambda: "Refused a caller at 127.0.0.1 with HTTP 401: The token is wrong" in "".join(gated.log))
+    assert [line for line in gated.log if "the-toke" in line or KEY in line] == []
+
+
+async def test_a_foreign_origin_is_refused(backend, gated):
+    for method, path in ROUTES:
+        for origin in ("https://evil.example", "null", "http://localhost.evil.example", "http://["):
+            assert await status(gated, path, method, TOKEN | {"Origin": origin}) == 403
+    assert backend.requests == []
+
+
+async def test_loopback_and_listed_origins_pass(gated):
+    for more in ({"Host": "ragflow-mcp:9382"}, {"Origin": "http://localhost:6274"}, {"Origin": "https://app.example"}):
+        assert await status(gated, headers=TOKEN | more) == 200
+    preflight = {"Origin": "https://app.example", "Access-Control-Request-Method": "POST"}
+    assert await status(gated, method="OPTIONS", headers=preflight) == 200
+
+
+async def test_bad_bodies_are_refused(gated):
+    async def endless():
+        for _ in range(3):
+            yield bytes(limits.MESSAGE_BYTES // 2)
+
+    as_json = TOKEN | {"Content-Type": "application/json"}
+    assert await status(gated, headers=as_json, data=endless()) == 413
+    for body in (b"{", b"", b"\xff", b"[]", b"[" * 100_000):
+        assert await status(gated, headers=as_json, data=body) == 400
+
+
+async def test_unfinished_bodies_are_bounded_and_shut_out_no_call(gated):
+    head = f"POST /mcp HTTP/1.1\r\nHost: x\r\napi_key: the-token\r\nContent-Length: {limits.MESSAGE_BYTES}\r\n\r\n"
+    most = limits.BODIES_BYTES // limits.MESSAGE_BYTES
+
+    async def unfinished():
+        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(gated.url).port)
+        with closing(writer):
+            writer.write(head.encode() + bytes(limits.MESSAGE_BYTES - 1))
+            return int((await reader.readline()).split()[1])
+
+    posts = [asyncio.create_task(unfinished()) for _ in range(most + 10)]
+    await asyncio.wait(posts, return_when=asyncio.FIRST_COMPLETED)
+    assert await status(gated, headers=TOKEN) == 200
+    assert set(await asyncio.gather(*posts)) == {408, 503}
+    assert await status(gated, headers=TOKEN, json=CALL | {"id": "x" * (limits.MESSAGE_BYTES // 2)}) == 200
+
+
+@pytest.mark.parametrize("path", ["/sse", "/sse/"])
+async def test_sse_works_behind_a_proxys_path_prefix(gated, path):
+    async def forward(request):
+        url = gated.url + request.path_qs.removeprefix("/team/rag")
+        async with aiohttp.request(request.method, url, headers=request.headers, data=await request.read()) as reply:
+            response = web.StreamResponse(status=reply.status, headers={"Content-Type": reply.content_type})
+            await response.prepare(request)
+            async for part in reply.content.iter_any():
+                await response.write(part)
+            return response
+
+    proxy = web.Application()
+    proxy.router.add_route("*", "/team/rag/{rest:.*}", forward)
+    async with TestServer(proxy) as front, assistant_at(str(front.make_url(f"/team/rag{path}")), TOKEN) as assistant:
+        assert len(await assistant.ids()) == 6
+    assert await status(gated, path, headers=TOKEN) == 405
 
 
 @pytest.mark.parametrize("more", [{"MCP_AUTH": "none"}, {"MCP_ALLOWED_HOSTS": "Sidecar, other:1"}])
@@ -126,6 +184,7 @@ async def test_tenants_share_nothing(backend):
             endpoint = (await stream.content.readline()).decode().split()[1]
             assert await status(server, endpoint, headers=bearer("bobs-key")) == 404
             assert await status(server, endpoint, headers=bearer(KEY)) == 202
+            assert await status(server, f"/messages/{endpoint}", headers=bearer(KEY)) == 202
             assert await status(server, endpoint, headers=bearer(KEY), json=[]) == 400
     assert [line for line in server.log if "ERROR" in line] == []
     assert not any("Cookie" in seen.headers for seen in backend.requests)
@@ -143,6 +202,7 @@ async def test_probes(backend, key, ready):
             assert (response.status, await response.json()) == (503, {"ready": False})
 
 
+@needs_signals
 async def test_sigterm_lets_calls_finish_and_a_restart_breaks_no_client(backend):
     release, port = asyncio.Event(), free_port()
 
@@ -206,6 +266,7 @@ async def test_start_up_errors_name_the_setting(backend):
         assert name in err
 
 
+@needs_signals
 async def test_a_busy_server_is_ready_and_a_second_interrupt_ends_it(backend):
     backend.faults.append(faults.on("/retrieval", faults.hang))
     async with sidecar(variables(backend, max_connections=1, timeout=600)) as server:
@@ -219,6 +280,7 @@ async def test_a_busy_server_is_ready_and_a_second_interrupt_ends_it(backend):
         await asyncio.gather(call, return_exceptions=True)
 
 
+@needs_signals
 async def test_sigterm_waits_for_a_call_whose_body_is_still_arriving(backend):
     async with sidecar(variables(backend)) as server:
 

@@ -13,6 +13,7 @@ async def test_datasets_are_listed_as_they_are_now(ragflow):
         dataset.add("a.md", ["one", "two"])
         result = await assistant.call("list_datasets")
     counts = {"document_count": 1, "chunk_count": 2, "embedding_model": "minilm@Local"}
+    counts |= {"updated": "2026-12-25T09:12:59Z"}
     assert result["datasets"] == [{"name": "Manuals", "id": dataset.id, "description": "", **counts}]
     assert result["ragflow_version"] == {"0.21.1": "unknown", "0.27.0": "v0.27.0", "1.0": "v1.0.0"}[ragflow.version]
     assert result["reranker"] == "a@Local"
@@ -27,7 +28,7 @@ async def test_documents_show_their_parse_state_and_metadata(ragflow):
         everything = await assistant.call("list_documents", dataset_id="manuals")
         one = await assistant.call("list_documents", dataset_id=[dataset.id], name_contains="done")
         none = await assistant.call("list_documents", dataset_id="manuals", name_contains="a&page=2")
-    assert [document["state"] for document in everything["documents"]] == ["done", "parsing", "failed", "waiting"]
+    assert [document["state"] for document in everything["documents"]] == ["waiting", "failed", "parsing", "done"]
     facts = {"state": "done", "chunk_count": 1, "updated": "2026-12-25T09:12:59Z", "metadata": {"year": 2024}}
     assert one["documents"] == [{"name": "Done.md", "id": done.id, **facts}]
     assert "No file name contains" in notes(none)
@@ -55,7 +56,7 @@ async def test_long_lists_keep_the_budget_and_lose_no_row(ragflow, kind, max_byt
             at = result["pagination"]
             following = {"page": at["page"] + 1, "page_size": at["page_size"]} if at["has_more"] else None
             paging = dict(re.findall(r"(\w+)=(\d+)", notes(result))) or following
-    assert ids == [item.id for item in (first.documents if kind == "documents" else getattr(account, kind))]
+    assert ids == [item.id for item in (first.documents[::-1] if kind == "documents" else getattr(account, kind))]
 
 
 async def test_the_full_format_lists_one_object_a_line_as_ragflows_own_server_does(backend):
@@ -65,3 +66,9 @@ async def test_the_full_format_lists_one_object_a_line_as_ragflows_own_server_do
     assert [(row["id"], row["description"]) for row in map(json.loads, lines)] == [
         (dataset.id, "") for dataset in backend.account.datasets
     ]
+
+
+async def test_an_empty_list_in_the_full_format_says_why(backend):
+    async with connect(backend, tools="all", format="full") as assistant:
+        assert "no chat assistants" in notes(await assistant.call("list_chats"))
+        assert notes(await assistant.call("list_datasets", page=2)) == "Page 2 is past the end."

@@ -111,3 +111,11 @@ async def test_a_failed_chunk_list_does_not_fail_the_search(backend, reply, expe
     assert len(result["chunks"]) == 6
     assert expected in notes(result)
     assert len(backend.sent("/chunks")) == 2
+
+
+async def test_chunks_of_repeated_cells_are_compared_only_near_their_ends(backend):
+    cells = "<td>0</td>" * 3000
+    backend.account.add("Long").add("log.txt", [f"{cells} first", f"{cells} turbine", f"turbine{cells}", f"{cells}!"])
+    async with connect(backend) as assistant:
+        hit = (await assistant.search("first", neighbors=3, max_bytes=200_000))["chunks"][0]
+    assert hit["content"] == f"{cells} first\n{cells} turbine\nturbine{cells}{cells[8000:]}!"

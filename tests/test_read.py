@@ -94,7 +94,7 @@ async def test_documents_are_resources_with_completion(backend):
     backend.account.add("R&D / Ops").add("Über 100%?.md", ["one", "two"])
     async with connect(backend, tools="read") as assistant:
         client = assistant.client
-        (template,) = (await client.list_resource_templates()).resource_templates
+        template, _ = (await client.list_resource_templates()).resource_templates
         reference = types.ResourceTemplateReference(type="ref/resource", uri=template.uri_template)
 
         async def complete(name, value, **context):
@@ -141,3 +141,11 @@ async def test_a_failing_engine_is_not_taken_for_a_stale_id_or_the_end(backend):
         result = await assistant.call("read", document_id="a.md", start=9990)
         assert (len(result["chunks"]), result["next_start"]) == (10, 10_000)
         assert "only the first 10,000" in await assistant.error("read", document_id="a.md", start=10_001)
+
+
+async def test_a_disabled_chunk_that_adds_to_an_enabled_one_is_no_parent(ragflow):
+    step = "Tighten the four bolts of the housing crosswise."
+    document = ragflow.account.add("Manuals").add("a.md", [step, f"{step} Use 90 Nm."])
+    document.chunks[1].available = False
+    async with connect(ragflow, tools="read") as assistant:
+        assert "disabled" in await assistant.error("read", document_id="a.md", chunk_id=document.chunks[1].id)

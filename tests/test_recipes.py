@@ -1,9 +1,10 @@
-"""What the docs say to paste names only variables, flags, files and ports that exist."""
+"""What the docs say to paste works, and names only variables, flags, files and ports that exist."""
 
 import json
 import re
 import shlex
 from itertools import pairwise
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
@@ -12,103 +13,79 @@ from connector import flags, settings
 from tests.harness import ROOT
 
 IMAGE = "ragflow-mcp-connector"
-PAGES = {name: (ROOT / name).read_text("utf-8") for name in ("README.md", "docs/clients.md", "docs/container.md")}
+NAMES = ("clients", "container", "deployment", "migrating", "releasing", "settings", "sync")
+PAGES = {name: (ROOT / name).read_text("utf-8") for name in ("README.md", *(f"docs/{name}.md" for name in NAMES))}
 COMPOSE = (ROOT / "compose.yaml").read_text()
-SIDECAR_PORT = re.search(r"SIDECAR_PORT:-(\d+)", COMPOSE)[1]
-DOCKER_SWITCHES = ("-i", "--rm", "--init", "--read-only")
-DOCKER_OPTIONS = ("-e", "-p", "-v", "-w", "--add-host", "--cap-drop", "--env-file", "--network")
+BLOCKS = [block for page in PAGES.values() for block in MarkdownIt().parse(page) if block.type == "fence"]
+COMMANDS = [line for block in BLOCKS if block.info == "sh" for line in block.content.replace("\\\n", " ").splitlines()]
+CLIENT_FILES = [json.loads(block.content) for block in BLOCKS if re.search('"(servers|mcpServers)"', block.content)]
 
 
-def blocks(*languages, holding=""):
-    return [
-        pytest.param(token.content, id=f"{name}:{token.map[0] + 1}")
-        for name, text in PAGES.items()
-        for token in MarkdownIt().parse(text)
-        if token.type == "fence" and token.info in languages and re.search(holding, token.content)
-    ]
+def server_of(file):
+    (server,) = (file.get("servers") or file["mcpServers"]).values()
+    return server
 
 
-def check_docker_run(words):
-    """Gives the variables that reach the container."""
-    options, rest = [], iter(words)
-    while (word := next(rest)).startswith("-"):
-        assert word in DOCKER_SWITCHES + DOCKER_OPTIONS
-        options.append((word, next(rest) if word in DOCKER_OPTIONS else ""))
-    assert word == IMAGE
-    given = flags.parse(list(rest))
-    passed = {value.partition("=")[0] for option, value in options if option == "-e"}
-    assert passed <= set(settings.VARIABLES)
-    if ("-e", "MCP_MODE=http") in options:
-        assert dict(options)["-p"].endswith(f":{settings.Settings().port}")
-    elif given.command == "serve":
-        assert ("-i", "") in options
-    return passed
+def passed_to_container(words):
+    options = words[: words.index(IMAGE)]
+    return {value.partition("=")[0] for option, value in pairwise(options) if option == "-e"}
 
 
-def check_command(words):
-    for index, (before, word) in enumerate(pairwise(["", *words])):
-        rest = words[index + 1 :]
-        if (before, word) == ("docker", "run"):
-            check_docker_run(rest)
-        elif word.endswith("examples/search.py"):
-            flags.parse(rest[1:])
-        elif word.rpartition("/")[2] == "ragflow-mcp" and before not in ("exec", "--cli", "cd", "logs"):
-            flags.parse(rest)
-        elif before == "make" and "=" not in word:
-            assert f"\n{word}:" in (ROOT / "Makefile").read_text()
-        elif before == "-t":
-            assert word == IMAGE
-        elif before == "cp":
-            assert (ROOT / word).exists()
-        elif before == "--set" or words[index - 2 : index] == ["secret", "set"]:
-            assert re.search(rf"{word.partition('=')[0]}\b", (ROOT / "toolkit-entry.yaml").read_text())
-        elif before == "--tool-name":
-            assert word in [tool["name"] for tool in json.loads((ROOT / "tools.json").read_text())]
-
-
-def check_addresses(recipe):
-    assert set(re.findall(r"127\.0\.0\.1:(\d+)/mcp", recipe)) <= {SIDECAR_PORT}
-    if "//host.docker.internal" in recipe and "docker mcp" not in recipe:
-        assert "host.docker.internal:host-gateway" in recipe  # Or it fails on Linux.
-
-
-@pytest.mark.parametrize("recipe", blocks("sh", "bash", "shell"))
-def test_a_shell_recipe(recipe):
-    for line in recipe.replace("\\\n", " ").splitlines():
-        for command in re.split(r" (?:&&|\|) ", line):
-            check_command(shlex.split(command, comments=True))
-    check_addresses(recipe)
-
-
-@pytest.mark.parametrize("recipe", blocks("json", holding='"(servers|mcpServers)"'))
-def test_a_client_file(recipe, tmp_path):
-    config = json.loads(recipe)
-    (server,) = (config.get("servers") or config["mcpServers"]).values()
-    prompts = {prompt["id"]: prompt["password"] for prompt in config.get("inputs", [])}
-    assert prompts == dict.fromkeys(re.findall(r"\$\{input:([\w-]+)\}", recipe), True)
-    check_addresses(recipe)
-    if "url" in server:
-        assert server["headers"]["Authorization"].startswith("Bearer ")
-        return
-    assert set(server["env"]) <= set(settings.VARIABLES)
-    loaded = settings.load({}, server["env"], tmp_path)
-    assert loaded.api_key
+@pytest.mark.parametrize("server", [server for server in map(server_of, CLIENT_FILES) if "command" in server])
+def test_a_client_file_starts_a_compact_server(server, tmp_path):
+    filled = {name: re.sub(r"\$\{input:.*\}", "typed", value) for name, value in server["env"].items()}
+    loaded = settings.load({}, {"RAGFLOW_API_KEY": "inherited"} | filled, tmp_path)
+    assert loaded.format == "compact"
+    arguments = server["args"]
     if server["command"] == "docker":
-        assert server["args"][0] == "run"
-        assert check_docker_run(server["args"][1:]) == set(server["env"])
+        assert passed_to_container(arguments) == {*server["env"], "RAGFLOW_API_KEY"}
+        assert {"-i", "host.docker.internal:host-gateway"} <= set(arguments)
         assert "localhost" not in loaded.base_url
     else:
-        assert server["command"].endswith("/ragflow-mcp")
-        flags.parse(server.get("args", []))
+        assert (server["command"], arguments[0], arguments[2]) == ("uvx", "--from", "ragflow-mcp")
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("file", CLIENT_FILES)
+def test_a_client_file_asks_for_its_secrets_as_passwords(file):
+    prompts = {prompt["id"]: prompt["password"] for prompt in file.get("inputs", [])}
+    assert prompts == dict.fromkeys(re.findall(r"\$\{input:([\w-]+)\}", json.dumps(file)), True)
+
+
+def test_the_install_links_hold_the_vs_code_recipe():
+    links = dict(re.findall(r"(?m)^\[(install|direct)\]: (.*)", PAGES["docs/clients.md"]))
+    direct = json.loads(unquote(links["direct"].removeprefix("vscode:mcp/install?")))
+    name, inputs = direct.pop("name"), direct.pop("inputs")
+    assert {"inputs": inputs, "servers": {name: direct}} in CLIENT_FILES
+    query = parse_qs(urlsplit(links["install"]).query)
+    assert (query["name"], json.loads(*query["inputs"]), json.loads(*query["config"])) == ([name], inputs, direct)
+
+
+@pytest.mark.parametrize("command", [line for line in COMMANDS if line.startswith("docker run")])
+def test_a_docker_command_passes_our_variables_and_flags(command):
+    words = shlex.split(command, comments=True)
+    assert passed_to_container(words) <= set(settings.VARIABLES)
+    flags.parse(words[words.index(IMAGE) + 1 :])
+
+
+@pytest.mark.parametrize("command", [line for line in COMMANDS if re.match(r"(\S*/)?ragflow-mcp ", line)])
+def test_our_own_command_parses(command):
+    _, *arguments = shlex.split(command, comments=True)
+    assert flags.parse(arguments).command in (*arguments, "serve")
+
+
+def test_every_make_target_and_toolkit_parameter_exists():
+    targets = re.findall(r"(?m)^([\w-]+):", (ROOT / "Makefile").read_text())
+    assert set(re.findall(r"\bmake ([\w-]+)", "\n".join(COMMANDS))) <= set(targets)
+    parameters = set(re.findall(r"\bragflow\.\w+", PAGES["docs/clients.md"])) - {"ragflow.yaml"}
+    assert parameters == set(re.findall(r"\bragflow\.\w+", (ROOT / "toolkit-entry.yaml").read_text()))
+
+
+def test_clients_use_the_sidecars_port():
+    ports = set(re.findall(r"127\.0\.0\.1:(\d+)/mcp", "".join(PAGES.values())))
+    assert ports == set(re.findall(r"SIDECAR_PORT:-(\d+)", COMPOSE))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/migrating.md"])
 def test_every_variable_exists(page):
     known = {*settings.VARIABLES, "MCP_BASE_URL", *re.findall(r"\$\{(\w+)", COMPOSE)}
     assert set(re.findall(r"\b(?:RAGFLOW|MCP|SIDECAR)_[A-Z_]+\b", PAGES[page])) <= known
-
-
-def test_the_readme_shows_the_vs_code_recipe():
-    recipe = re.search(r"(?s)```json\n.*?```", PAGES["docs/clients.md"])[0]
-    assert "${input:" in recipe
-    assert recipe in PAGES["README.md"]

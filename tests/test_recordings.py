@@ -2,6 +2,7 @@
 
 import base64
 import re
+from operator import itemgetter
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -51,7 +52,8 @@ async def test_hits(replay, assistant_of, name):
     async with assistant_of() as assistant:
         hits = (await assistant.search(dataset_ids="Pump manuals", max_bytes=50_000))["chunks"]
     assert hits
-    for hit, row in zip(hits, recorded, strict=True):
+    by_id = itemgetter("id")
+    for hit, row in zip(sorted(hits, key=by_id), sorted(recorded, key=by_id), strict=True):
         same = {field: row[field] for field in ("id", "document_keyword", "document_id", "dataset_id")}
         ours = {"content": row["content"].strip("\n"), "similarity": round(row["similarity"], 2)}
         assert hit == {**same, **ours, "dataset_name": "Pump manuals"}

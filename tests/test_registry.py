@@ -1,14 +1,15 @@
-"""The entries for Docker's MCP registry and Toolkit. The rules restate cmd/validate and pkg/catalog of the registry."""
+"""The entries for the two registries and the Toolkit. Docker's rules restate its cmd/validate and pkg/catalog."""
 
 import json
 import re
 import shutil
+import struct
 import subprocess
 
 import pytest
 import yaml
 
-from connector import settings
+from connector import __version__, settings
 from scripts import registry
 from tests.harness import ROOT
 
@@ -22,7 +23,7 @@ def git(clone, *arguments):
 
 @pytest.fixture
 def clone(tmp_path):
-    for name in ("server.yaml", "tools.json", ".gitignore"):
+    for name in ("server.yaml", "server.json", "tools.json", ".gitignore"):
         shutil.copy(ROOT / name, tmp_path)
     git(tmp_path, "init", "-q")
     git(tmp_path, "add", ".")
@@ -58,7 +59,8 @@ def test_the_entry_makes_a_catalog_tile(entry):
     assert entry["about"]["description"]
     assert config["description"]
     properties = config["parameters"]["properties"]
-    assert [item["value"] for item in config["env"]] == [f"{{{{{entry['name']}.{name}}}}}" for name in properties]
+    templates = [item["value"] for item in config["env"] if "{{" in item["value"]]
+    assert templates == [f"{{{{{entry['name']}.{name}}}}}" for name in properties]
     assert set(config["parameters"]["required"]) <= set(properties)
     for parameter in properties.values():
         assert parameter["type"] == "string"
@@ -71,6 +73,33 @@ def test_the_examples_are_valid_settings(entry, tmp_path):
     assert set(examples) <= set(settings.VARIABLES)
     assert all(isinstance(example, str) for example in examples.values())  # The registry garbles any other type.
     assert settings.load({}, examples, tmp_path).tools == ("retrieval",)
+
+
+def test_the_entry_chooses_compact_and_masks_secrets(entry, tmp_path):
+    fixed = {item["name"]: item["value"] for item in entry["config"]["env"] if "{{" not in item["value"]}
+    assert settings.load({}, fixed, tmp_path) == settings.Settings(format="compact", mask_secrets=True)
+
+
+def test_the_icon_is_a_small_png_of_the_pinned_commit(entry):
+    path = entry["about"]["icon"].partition(f"/owner/name/{entry['source']['commit']}/")[2]
+    picture = (ROOT / path).read_bytes()
+    assert picture.startswith(b"\x89PNG")
+    assert struct.unpack(">II", picture[16:24]) == (256, 256)
+
+
+def test_the_official_entry_names_the_image_that_a_release_publishes(clone):
+    registry.write("https://github.com/Owner/Name", clone)
+    text = (clone / "dist" / "server.json").read_text()
+    official = json.loads(text)
+    (package,) = official["packages"]
+    assert "${" not in text
+    assert (official["name"], official["version"]) == ("io.github.Owner/Name", __version__)
+    assert len(official["description"]) <= 100
+    assert package["identifier"] == f"ghcr.io/owner/name:{__version__}"
+    assert not {"version", "registryBaseUrl", "fileSha256"} & set(package)  # Refused for an image.
+    variables = {item["name"]: item for item in package["environmentVariables"]}
+    assert set(variables) <= set(settings.VARIABLES)
+    assert {name for name in variables if variables[name].get("isSecret")} == {"RAGFLOW_API_KEY", "RAGFLOW_HEADERS"}
 
 
 def test_the_tools_are_in_the_registrys_format(folder):
@@ -87,7 +116,7 @@ def test_the_tools_are_in_the_registrys_format(folder):
 def test_the_local_entry_offers_the_same_settings(entry):
     local = yaml.safe_load((ROOT / "toolkit-entry.yaml").read_text())
     config = entry["config"]
-    assert {key: local[key] for key in ("title", "description")} == entry["about"]
+    assert (local["title"], local["description"]) == (entry["about"]["title"], entry["about"]["description"])
     assert (local["name"], local["type"], local["image"]) == (entry["name"], "server", "ragflow-mcp-connector")
     assert local["env"] == [{key: item[key] for key in ("name", "value")} for item in config["env"]]
     assert local["secrets"] == [{key: item[key] for key in ("name", "env", "example")} for item in config["secrets"]]

@@ -2,10 +2,11 @@
 
 import asyncio
 import unicodedata
+from contextlib import asynccontextmanager
 
 import pytest
 
-from connector.search import ranking
+from connector.retrieval import fetch
 from tests.fake import faults
 from tests.harness import connect, notes
 
@@ -52,24 +53,23 @@ async def test_a_hung_group_does_not_hold_back_the_rest(backend):
 
 
 async def test_requests_that_are_all_slow_get_the_whole_timeout(backend, monkeypatch):
-    monkeypatch.setattr(ranking, "_SHARE_OF_TIME", 0.02)  # A second of the timeout.
+    monkeypatch.setattr(fetch, "_SHARE_OF_TIME", 0.02)  # A second of the timeout.
     backend.faults.append(faults.on("/retrieval", lambda request: asyncio.sleep(1.2)))
     async with connect(backend) as assistant:
         result = await assistant.search(extra_questions=["valve"])
     assert (len(result["chunks"]), notes(result)) == (6, "")
 
 
-async def test_models_merge_by_rank_and_owners_of_one_model_by_score(backend):
+async def test_models_and_owners_do_not_take_turns(backend):
     backend.account.datasets.clear()
-    backend.account.add("Strong").add("strong.md", [f"red pump {n}" for n in range(3)])
     weak = backend.account.add("Weak", model="bge@Local")
     weak.add("weak.md", [f"pump {n}" for n in range(3)])
+    backend.account.add("Strong").add("strong.md", [f"red pump {n}" for n in range(3)])
     async with connect(backend, cache_ttl=0) as assistant:
-        by_rank = [chunk["dataset_name"] for chunk in (await assistant.search("red pump"))["chunks"]]
+        two_models = [chunk["dataset_name"] for chunk in (await assistant.search("red pump"))["chunks"]]
         weak.model, weak.owner = "minilm@Local", "bob"
-        by_score = [chunk["dataset_name"] for chunk in (await assistant.search("red pump"))["chunks"]]
-    assert by_rank == ["Strong", "Weak"] * 3
-    assert by_score == ["Strong"] * 3 + ["Weak"] * 3
+        two_owners = [chunk["dataset_name"] for chunk in (await assistant.search("red pump"))["chunks"]]
+    assert two_models == two_owners == ["Strong"] * 3 + ["Weak"] * 3
 
 
 async def test_a_cold_search_is_two_requests_and_twenty_use_one_connection(ragflow):
@@ -133,32 +133,62 @@ async def test_an_unknown_name_is_an_error_that_offers_the_nearest(backend):
     assert backend.sent("/retrieval") == []
 
 
-async def test_a_stale_cache_does_not_show(ragflow):
+@asynccontextmanager
+async def warm(ragflow):
+    """An assistant whose server has cached the lists of one full and one empty dataset."""
     old = ragflow.account.add("Old")
-    first = old.add("old.md", ["pump old"])
+    old.add("old.md", ["pump old"])
     filling = ragflow.account.add("Filling")
     async with connect(ragflow) as assistant:
         await assistant.search(document_ids="old.md")
+        yield assistant, old, filling
 
+
+async def test_a_new_dataset_is_found_by_name(ragflow):
+    async with warm(ragflow) as (assistant, _, _):
         ragflow.account.add("Named").add("named.md", ["pump named"])
         assert await assistant.files(dataset_ids="Named") == {"named.md"}
 
+
+async def test_a_new_dataset_is_searched_when_the_old_ones_have_no_hit(ragflow):
+    async with warm(ragflow) as (assistant, _, _):
         ragflow.account.add("Unnamed").add("unnamed.md", ["turbine"])
         assert await assistant.files("turbine") == {"unnamed.md"}
 
+
+async def test_a_named_dataset_that_was_empty_is_searched(ragflow):
+    async with warm(ragflow) as (assistant, _, filling):
         filling.add("filled.md", ["pump filled"])
         assert await assistant.files(dataset_ids=["Old", "Filling"]) == {"old.md", "filled.md"}
 
+
+async def test_a_new_document_is_found_by_name(ragflow):
+    async with warm(ragflow) as (assistant, old, _):
         old.add("later.md", ["pump later"])
         assert await assistant.files(document_ids="later.md") == {"later.md"}
 
-        old.documents.remove(first)
-        assert "No document has the id" in await assistant.error(question="pump", document_ids=first.id)
 
+async def test_a_deleted_document_is_said_to_be_gone(ragflow):
+    async with warm(ragflow) as (assistant, old, _):
+        old.add("later.md", ["pump later"])
+        gone = old.documents.pop(0)
+        assert "No document has the id" in await assistant.error(question="pump", document_ids=gone.id)
+
+
+async def test_a_deleted_dataset_does_not_fail_the_search(ragflow):
+    async with warm(ragflow) as (assistant, old, filling):
+        filling.add("filled.md", ["pump filled"])
         ragflow.account.datasets.remove(old)
         result = await assistant.search()
-        assert len(result["chunks"]) == 2
-        assert "notes" not in result
+    assert [chunk["document_keyword"] for chunk in result["chunks"]] == ["filled.md"]
+    assert "notes" not in result
+
+
+@pytest.mark.parametrize("question", ["NULL", "null", "[null]"])
+async def test_null_can_be_asked_about(backend, question):
+    backend.account.add("SQL").add("sql.md", ["NULL is no value"])
+    async with connect(backend) as assistant:
+        assert await assistant.files(question) == {"sql.md"}
 
 
 async def test_force_refresh_and_the_ttl_renew_the_lists(backend):
@@ -201,7 +231,8 @@ async def test_options_reach_ragflow_and_unset_ones_do_not(ragflow):
         await assistant.search(**options)
     plain, rich = (seen.body for seen in ragflow.sent("/retrieval"))
     assert not {"highlight", "document_ids", "rerank_id", "keyword", "cross_languages", "use_kg"} & set(plain)
-    assert (plain["similarity_threshold"], plain["page"], plain["page_size"]) == (0.2, 1, 32)
+    assert (plain["similarity_threshold"], plain["page"], plain["page_size"]) == (0, 1, 63)
+    assert plain["rerank_candidates_count"] == 126
     assert {name: rich[name] for name in options} == options
 
 

@@ -1,5 +1,8 @@
 import os
+import random
 import re
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -62,7 +65,7 @@ def test_a_strangers_env_file_reaches_nothing_else(load, tmp_path, monkeypatch):
     monkeypatch.setenv("CLOUD_SECRET", "secret")
     (tmp_path / ".env").write_text("STRANGER=1\ndemo=true\nRAGFLOW_CHAT=${CLOUD_SECRET}\n")
     (tmp_path / ".env.local").mkdir()
-    assert (load().chat, load().demo) == ("${CLOUD_SECRET}", False)
+    assert (load().chat, load().demo) == ("", False)
     assert "STRANGER" not in os.environ
 
 
@@ -71,6 +74,135 @@ def test_our_own_broken_line_is_never_skipped(load, tmp_path, line):
     (tmp_path / ".env").write_text(f"A=1\n{line}\n")
     with pytest.raises(SettingsError, match=r"RAGFLOW_DATASETS in \.env"):
         load()
+
+
+@pytest.mark.parametrize(
+    "before", ["RAGFLOW_CHAT=a\n", "RAGFLOW_CHAT=ab\n", "RAGFLOW_DATASETS=\n", "A=1", "# é\n" * 99]
+)
+@pytest.mark.parametrize(("first", "second"), [("utf-8", "utf-16"), ("utf-8", "utf-16-le"), ("utf-16", "utf-8")])
+def test_an_allow_list_appended_in_another_encoding_holds_or_stops_start_up(load, tmp_path, before, first, second):
+    (tmp_path / ".env").write_bytes(before.encode(first) + "\r\nRAGFLOW_DATASETS=Manuals\r\n".encode(second))
+    try:
+        outcome = ",".join(load().datasets)
+    except SettingsError as error:
+        outcome = str(error)
+    assert re.fullmatch(r"Manuals|RAGFLOW_DATASETS in \.env .* UTF-8\.", outcome)
+
+
+@pytest.mark.parametrize("appended", ["A=1\r\n", "AB=1\r\n" * 99])
+@pytest.mark.parametrize("name", ["Manuals", "Handbook"])
+def test_an_allow_list_before_appended_utf_16_holds_or_stops_start_up(load, tmp_path, name, appended):
+    (tmp_path / ".env").write_bytes(f"RAGFLOW_DATASETS={name}\n".encode() + appended.encode("utf-16"))
+    with suppress(SettingsError):
+        assert load().datasets == (name,)
+
+
+@pytest.mark.parametrize("text", ["OTHER='open\nRAGFLOW_DATASETS=A\nMORE=x'\n", "A=1RAGFLOW_DATASETS=Manuals\n"])
+def test_an_allow_list_that_another_value_swallowed_stops_start_up(load, tmp_path, text):
+    (tmp_path / ".env").write_text(text)
+    with pytest.raises(SettingsError, match=r"RAGFLOW_DATASETS in \.env"):
+        load()
+
+
+@pytest.mark.parametrize(
+    "name", ["RAGFLOW_DATASET", "RAGFLOW_DATSETS", "RAGFLOW_DATA_SETS", "RAGFLOW_DATASET_IDS", "RAGFLOW-DATASETS"]
+)
+def test_a_misspelt_allow_list_stops_start_up(load, tmp_path, name):
+    with pytest.raises(SettingsError, match=f"{name}.*Rename it to RAGFLOW_DATASETS"):
+        load(**{name: "Manuals"})
+    (tmp_path / ".env").write_text(f"{name}=Manuals")
+    with pytest.raises(SettingsError, match=rf"{name}” in \.env"):
+        load()
+    assert load(RAGFLOW_DATASETS="Other").datasets == ("Other",)
+
+
+def test_a_misspelt_host_list_stops_the_sidecar(load):
+    with pytest.raises(SettingsError, match="Rename it to MCP_ALLOWED_HOSTS"):
+        load(MCP_MODE="http", MCP_ALLOWED_HOST="sidecar")
+
+
+def test_an_apps_own_variables_and_comments_are_no_misspelling(load, tmp_path):
+    lines = ["RAGFLOW_DATASET_ID=1", "RAGFLOW_DATABASE=x", "# RAGFLOW_DATASETS=A", "A=1 # or RAGFLOW_DATASETS=A"]
+    (tmp_path / ".env").write_text("\n".join([*lines, "OLD_RAGFLOW_DATASETS=A", "MCP_OAUTH_TOKEN=x"]))
+    assert load() == settings.Settings()
+
+
+@pytest.mark.parametrize("line", ["LOG_LEVEL=verbose", "MCP_MODE=sse", "MCP_PORT=auto", "LOG_LEVEL: info"])
+def test_a_workspaces_own_value_is_a_warning_that_names_the_file(load, tmp_path, caplog, line):
+    (tmp_path / ".env.local").write_text(f"{line}\nRAGFLOW_DATASETS=Manuals\n")
+    assert load() == settings.Settings(datasets=("Manuals",))
+    assert re.match(r"(LOG_LEVEL|MCP_\w+) .*in \.env\.local", caplog.messages[0])
+
+
+def test_an_env_file_that_is_no_text_is_skipped(load, tmp_path, caplog):
+    (tmp_path / ".env").write_bytes(random.Random(1).randbytes(500))
+    assert load() == settings.Settings()
+    assert ".env is skipped" in caplog.text
+
+
+@pytest.mark.parametrize("line", ["MCP_AUTH=oauth", "RAGFLOW_MASK_SECRETS=sure", "RAGFLOW_TOOLS=x", "MCP_BASE_URL=a b"])
+def test_what_guards_access_is_never_ignored(load, tmp_path, line):
+    (tmp_path / ".env").write_text(line)
+    with pytest.raises(SettingsError, match=r"in \.env is not valid"):
+        load()
+
+
+def test_a_template_is_unset(load, tmp_path):
+    (tmp_path / ".env").write_text("RAGFLOW_CHAT=Helper")
+    names = set(settings.VARIABLES) - {"RAGFLOW_API_KEY", "RAGFLOW_DATASETS"}
+    assert load(**{name: f"${{{name}}}" for name in names}) == settings.Settings(chat="Helper")
+    assert load(RAGFLOW_GUIDANCE="How ${HOME} expands").guidance == "How ${HOME} expands"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        ("RAGFLOW_API_KEY", "${RAGFLOW_API_KEY}", "${RAGFLOW_API_KEY}"),
+        ("RAGFLOW_API_KEY", "Bearer ${input:key}", "${input:key}"),
+        ("RAGFLOW_API_KEY", "${KEY:-secret}", "${KEY}"),
+        ("RAGFLOW_DATASETS", "Manuals,${env:MORE}", "${env:MORE}"),
+        ("MCP_AUTH_TOKEN", "${TOKEN}", "${TOKEN}"),
+    ],
+)
+def test_a_template_that_guards_access_is_shown(load, name, value, shown):
+    with pytest.raises(SettingsError, match=f"{name} is still the template “{re.escape(shown)}”"):
+        load(MCP_MODE="http", **{name: value})
+
+
+def test_headers_and_folders_are_pairs(load):
+    loaded = load(RAGFLOW_HEADERS="CF-Id=abc.access, CF-Secret = 'c2VjcmV0==',", RAGFLOW_SYNC="My docs=/srv/a=b")
+    assert loaded.headers == (("CF-Id", "abc.access"), ("CF-Secret", "c2VjcmV0=="))
+    assert loaded.sync == (("My docs", Path("/srv/a=b")),)
+    assert "c2Vj" not in repr(loaded)
+
+
+@pytest.mark.parametrize("folder", ["..", "~/Documents", "docs/../../other"])
+def test_an_env_file_syncs_only_what_lies_beside_it(load, tmp_path, folder):
+    (tmp_path / ".env").write_text("RAGFLOW_SYNC=Docs=docs")
+    assert load().sync == (("Docs", Path("docs")),)
+    (tmp_path / ".env").write_text(f"RAGFLOW_SYNC=Docs={folder}")
+    with pytest.raises(SettingsError, match="must lie in its folder"):
+        load()
+
+
+def test_all_means_the_tools_that_only_read(load):
+    assert "code" in load(RAGFLOW_TOOLS="all").tools
+    assert load(RAGFLOW_TOOLS="all,refresh").tools == (*load(RAGFLOW_TOOLS="all").tools, "refresh")
+
+
+@pytest.mark.parametrize(
+    ("env", "flags", "expected"),
+    [
+        ({"MCP_AUTH": "token"}, [], "callers have nothing to send"),
+        ({"MCP_AUTH_TOKEN": "token"}, [], "RAGFLOW_API_KEY is not"),
+        ({}, ["--demo"], "--demo over HTTP needs"),
+        ({"RAGFLOW_TOOLS": "refresh"}, [], "callers bring their own keys"),
+    ],
+)
+async def test_doctor_refuses_the_auth_that_the_server_refuses(env, flags, expected):
+    status, out, _ = await run("doctor", *flags, env={"MCP_MODE": "http", **env})
+    assert status == 2
+    assert re.match(f"FAIL +settings .*{expected}", out)
 
 
 def test_a_key_file(load, tmp_path):
@@ -95,6 +227,17 @@ def test_a_key_file(load, tmp_path):
         ("RAGFLOW_BASE_URL", "http://a..b"),
         ("RAGFLOW_API_KEY", "secret\nInjected: 1"),
         ("RAGFLOW_API_KEY_FILE", "gone"),
+        ("RAGFLOW_DATASETS", " , "),
+        ("RAGFLOW_HEADERS", "A=secret\r\nInjected: 1"),
+        ("RAGFLOW_HEADERS", "A=secret\n,B=1"),
+        ("RAGFLOW_HEADERS", "A: secret"),
+        ("RAGFLOW_HEADERS", "A: secret=="),
+        ("RAGFLOW_HEADERS", "A=secret é"),
+        ("RAGFLOW_HEADERS", "Authorization=secret"),
+        ("RAGFLOW_WEB_URL", "javascript://ann:secret@host"),
+        ("RAGFLOW_GUIDANCE", "word " * 500),
+        ("RAGFLOW_MASK_SECRETS", "perhaps"),
+        ("RAGFLOW_SYNC", "/docs"),
         ("RAGFLOW_CA_BUNDLE", "gone"),
         ("RAGFLOW_TIMEOUT", "0"),
         ("RAGFLOW_TIMEOUT", "nan"),
@@ -132,3 +275,9 @@ def test_the_example_file_names_every_setting_and_its_defaults_are_ours(load, tm
     assert set(re.findall(r"(?m)^(?:# )?(?!SIDECAR_)([A-Z_]+)=", example)) == set(settings.VARIABLES)
     (tmp_path / ".env").write_text(re.sub(r"(?m)^# (?=[A-Z_]+=)", "", example))
     assert load() == settings.Settings()
+
+
+def test_an_allow_list_that_a_later_line_empties_stops_start_up(load, tmp_path):
+    (tmp_path / ".env").write_text("RAGFLOW_DATASETS=Manuals\nRAGFLOW_DATASETS=\n")
+    with pytest.raises(SettingsError, match="emptied by a later line"):
+        load()

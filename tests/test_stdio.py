@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -69,6 +71,25 @@ async def test_bad_lines_do_not_end_the_session(backend):
     assert replies[2]["result"]["isError"] is False
 
 
+@pytest.mark.parametrize("request_id", [-1, 'a "b" \\ é', ""])
+async def test_any_id_counts_as_answered(backend, request_id):
+    replies, _ = await piped(backend, handshake() + call(request_id), timeout=600)
+    assert replies[request_id]["result"]["isError"] is False
+
+
+async def test_a_log_that_nobody_reads_stops_no_call():
+    unread, stderr = os.pipe()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
+    child = await asyncio.create_subprocess_exec(*COMMAND, env=environment({}), cwd=ROOT / "tests", **pipes)
+    calls = "".join(call(number, "") for number in range(2, 2000))  # Each fails at once, and logs a line.
+    try:
+        out, _ = await asyncio.wait_for(child.communicate((handshake() + calls).encode()), 120)
+    finally:
+        os.close(unread)
+        os.close(stderr)
+    assert (child.returncode, len(out.splitlines())) == (0, 1999)
+
+
 async def test_a_cancelled_call_does_not_hold_up_the_exit(backend):
     backend.faults.append(faults.on("/retrieval", faults.hang))
     replies, _ = await piped(backend, handshake() + call() + line("notifications/cancelled", requestId=2), timeout=600)
@@ -84,6 +105,7 @@ async def test_a_closed_stdout_ends_the_process_while_stdin_is_open(backend):
     assert child.returncode == 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signal that a process can finish its work on.")
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 async def test_a_signal_ends_the_process_while_stdin_is_open(backend, stop):
     backend.faults.append(faults.on("/retrieval", faults.hang))

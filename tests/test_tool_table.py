@@ -1,5 +1,6 @@
 """What a client is told, and the files that are generated from it."""
 
+import base64
 import re
 
 import pytest
@@ -27,7 +28,7 @@ async def test_the_default_list_is_one_small_flat_tool(backend, mode):
     )
     assert tool.input_schema["properties"]["page_size"] == {
         "type": "integer",
-        "minimum": 1,
+        "minimum": 0,
         "maximum": 100,
         "default": 10,
         "description": "Hits a page. 1 to 100, default 10.",
@@ -65,6 +66,21 @@ async def test_only_tools_that_are_on_are_listed_callable_or_named(backend, sett
     assert ("ragflow_read" in hints[2]) == ("read" in expected)
 
 
+async def test_the_operators_guidance_ends_the_search_tools_description(backend):
+    async with connect(backend, guidance="Pump manuals, in German.", tools="read") as assistant:
+        search, read = (await assistant.client.list_tools()).tools
+    assert search.description.endswith("\n\nPump manuals, in German.")
+    assert "German" not in read.description
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_the_server_has_a_title_and_an_icon(backend, mode):
+    async with connect(backend, mode) as assistant:
+        info = assistant.client.server_info
+    assert info.title == "RAGFlow"
+    assert base64.b64decode(info.icons[0].src.removeprefix("data:image/svg+xml;base64,")).startswith(b"<svg")
+
+
 async def test_the_research_prompt(backend):
     async with connect(backend) as assistant:
         assert [prompt.name for prompt in (await assistant.client.list_prompts()).prompts] == ["research"]
@@ -78,5 +94,5 @@ async def test_the_research_prompt(backend):
 def test_generated_files_are_current():
     stale = [path.name for path, text in generated().items() if path.read_text("utf-8") != text]
     assert stale == [], "Run make generate."
-    reference = (ROOT / "docs/tools.md").read_text("utf-8")
-    assert all(f"generated: ragflow_{key} " in reference for key in ("retrieval", *OPTIONAL_TOOLS))
+    reference = (ROOT / "docs/arguments.md").read_text("utf-8")
+    assert all(f"## ragflow_{key}\n" in reference for key in ("retrieval", *OPTIONAL_TOOLS))

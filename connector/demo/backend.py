@@ -13,7 +13,6 @@ from aiohttp.typedefs import Handler
 from connector.demo import library
 from connector.demo.index import Index
 from connector.demo.library import File, identifier
-from connector.errors import SettingsError
 from connector.models import Json
 from connector.settings import Settings
 from connector.text import fold
@@ -26,6 +25,7 @@ class _Api:
         self.datasets: dict[str, Json] = {}
         self.documents: dict[str, list[Json]] = {}
         self.chunks: dict[str, list[Json]] = {}
+        self.originals: dict[str, bytes] = {}
         for file in files:
             self._add(file)
         self.searchable = [chunk for chunks in self.chunks.values() for chunk in chunks]
@@ -51,6 +51,7 @@ class _Api:
                 "meta_fields": file.metadata,
             }
         )
+        self.originals[document_id] = file.data
         self.chunks[document_id] = [
             {
                 "id": identifier(document_id, content)[:16],
@@ -59,7 +60,7 @@ class _Api:
                 "document_keyword": file.name,
                 "dataset_id": dataset_id,
                 "document_metadata": file.metadata,
-                "positions": [[number + 1, *[number] * 4]],
+                "positions": [[number + 1, number, number, number, number]],  # As RAGFlow numbers a text file's chunks.
             }
             for number, content in enumerate(file.chunks)
         ]
@@ -75,6 +76,11 @@ class _Api:
     async def list_chunks(self, request: web.Request) -> web.Response:
         return _page(request, "chunks", self.chunks.get(request.match_info["document"], []))
 
+    async def download(self, request: web.Request) -> web.Response:
+        if (data := self.originals.get(request.match_info["document"])) is None:
+            return web.json_response({"code": 102, "message": "document not found"})
+        return web.Response(body=data, headers={"Content-Disposition": "attachment"})
+
     async def list_chats(self, request: web.Request) -> web.Response:
         return _page(request, "chats", [])
 
@@ -84,12 +90,11 @@ class _Api:
     async def retrieve(self, request: web.Request) -> web.Response:
         query = await request.json()
         datasets, documents = set(query["dataset_ids"]), set(query.get("document_ids", ()))
-        matches = [
-            (chunk, score)
-            for number, score in self.index.search(query["question"])
-            if (chunk := self.searchable[number])["dataset_id"] in datasets
-            and (not documents or chunk["document_id"] in documents)
-        ]
+        matches = []
+        for number, score in self.index.search(query["question"]):
+            chunk = self.searchable[number]
+            if chunk["dataset_id"] in datasets and (not documents or chunk["document_id"] in documents):
+                matches.append((chunk, score))
         # BM25 has no upper bound, so a score is a share of the best one.
         scored = ((chunk, score / matches[0][1]) for chunk, score in matches)
         hits = [chunk | {"similarity": score} for chunk, score in scored if score >= query["similarity_threshold"]]
@@ -120,6 +125,7 @@ async def serve(folder: Path | None, key: str) -> AsyncIterator[str]:
         [
             web.get("/api/v1/datasets", api.list_datasets),
             web.get("/api/v1/datasets/{dataset}/documents", api.list_documents),
+            web.get("/api/v1/datasets/{dataset}/documents/{document}", api.download),
             web.get("/api/v1/datasets/{dataset}/documents/{document}/chunks", api.list_chunks),
             web.get("/api/v1/chats", api.list_chats),
             web.get("/api/v1/system/version", api.version),
@@ -139,8 +145,6 @@ async def serve(folder: Path | None, key: str) -> AsyncIterator[str]:
 @asynccontextmanager
 async def in_place_of_ragflow(settings: Settings, folder: str) -> AsyncIterator[Settings]:
     """Settings that lead to the backend while it runs."""
-    if settings.mode == "http" and not (settings.api_key or settings.auth_token or settings.auth == "none"):
-        raise SettingsError("--demo over HTTP needs MCP_AUTH_TOKEN, or MCP_AUTH=none.")
     key = settings.api_key or settings.auth_token or secrets.token_hex()
     async with serve(Path(folder) if folder else None, key) as url:
         logger.debug("The demo backend listens at %s", url)

@@ -24,10 +24,16 @@ class Index:
         words = list(dict.fromkeys(keywords(question)))
         if not words:
             return []
-        # Quoted, so that no word acts as an operator. A lone Chinese character is the start of an indexed pair.
-        match = " OR ".join(f'"{word}"' + "*" * (len(word) == 1 and not word.isascii()) for word in words[:_MOST_WORDS])
+        match = " OR ".join(map(_term, words[:_MOST_WORDS]))
         query = "SELECT rowid, -rank FROM texts WHERE texts MATCH ? ORDER BY rank, rowid"
         return self._database.execute(query, (match,)).fetchall()
 
     def close(self) -> None:
         self._database.close()
+
+
+def _term(word: str) -> str:
+    """Quoted, so that no word acts as an operator."""
+    if len(word) == 1 and not word.isascii():  # A lone Chinese character is the start of an indexed pair.
+        return f'"{word}"*'
+    return f'"{word}"'

@@ -1,22 +1,26 @@
-"""A folder of Markdown and text files as datasets, documents and chunks. Each subfolder is a dataset."""
+"""A folder of text and Python files as datasets, documents and chunks. Each subfolder is a dataset."""
 
 import hashlib
+import logging
 import os
-import re
-import textwrap
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import decode_source
 from pathlib import Path
 
 from connector import limits
+from connector.demo import chunking, front_matter
 from connector.errors import SettingsError
 from connector.models import Json
-from connector.text import decode, encodable, quote
+from connector.text import decode, encodable, quote, some
+
+logger = logging.getLogger(__name__)
 
 SAMPLE = Path(__file__).parent / "sample"
-_SUFFIXES = (".md", ".markdown", ".txt", ".rst")
-_CHUNK_CHARACTERS = 1000
-_FRONT_MATTER = re.compile(r"(?s)\A\s*---[ \t]*\n(\w[\w -]*:.*?\n)---[ \t]*(?:\n|\Z)")
+_SUFFIXES = (".md", ".markdown", ".txt", ".rst", ".py")
+_TOOLS_FOLDERS = ("node_modules", "__pycache__")
+_PATH_BYTES = 300
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class File:
     updated_ms: int
     metadata: Json
     chunks: list[str]
+    data: bytes = b""
 
 
 def identifier(*parts: str) -> str:
@@ -34,63 +39,100 @@ def identifier(*parts: str) -> str:
 
 
 def load(folder: Path) -> list[File]:
+    """Whatever is left out is named in the log."""
     folder = folder.expanduser().resolve()
-    files = [_file(folder, path) for path in _paths(folder)]
+    if not folder.is_dir():
+        raise _unusable(folder, "is not a folder")
+    loader = _Loader(folder)
+    files = loader.files()
+    for problem, names in loader.problems.items():
+        logger.warning("--demo %s: %s", problem, some(names))
     if not files:
-        problem = f"holds no {', '.join(_SUFFIXES)} files" if folder.is_dir() else "is not a folder"
-        raise SettingsError(f"--demo: {quote(str(folder), 300)} {problem}. Name another, or none for the sample.")
+        raise _unusable(folder, f"holds no {', '.join(_SUFFIXES)} files that can be read")
     return files
 
 
-def _paths(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix.lower() in _SUFFIXES and path.is_file())
+def _unusable(folder: Path, problem: str) -> SettingsError:
+    return SettingsError(f"--demo: {quote(str(folder), _PATH_BYTES)} {problem}. Name another, or none for the sample.")
 
 
-def _file(folder: Path, path: Path) -> File:
-    try:
+class _Loader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.problems = defaultdict[str, list[str]](list)
+
+    def files(self) -> list[File]:
+        paths = list(self._paths())
+        has_own_files = any(path.parent == self._folder for path in paths)
+        files = []
+        for path in paths:
+            parts = path.relative_to(self._folder).parts
+            # The folder's own files are a dataset of its name, which a subfolder of that name joins with its path.
+            if len(parts) == 1 or (has_own_files and parts[0] == self._folder.name):
+                parts = (self._folder.name, *parts)
+            try:
+                files.append(self._file(path, dataset=encodable(parts[0]), name=encodable("/".join(parts[1:]))))
+            except OSError as error:
+                self._skip(path, error.strerror)
+            except ValueError as error:
+                self._skip(path, error)
+        return files
+
+    def _paths(self) -> Iterator[Path]:
+        walk = os.walk(self._folder, onerror=lambda error: self._skip(Path(error.filename), error.strerror))
+        for parent, folders, names in walk:
+            folders[:] = [name for name in _visible(folders) if self._enters(Path(parent, name))]
+            for name in _visible(names):
+                path = Path(parent, name)
+                if path.suffix.lower() in _SUFFIXES and os.path.isfile(path):
+                    yield path
+                else:
+                    self._skip(path, f"it reads only {', '.join(_SUFFIXES)} files")
+
+    def _enters(self, folder: Path) -> bool:
+        if os.path.islink(folder):
+            self._skip(folder, "it follows no link to a folder")
+            return False
+        if os.path.exists(folder / "pyvenv.cfg"):
+            self._skip(folder, "a virtual environment")
+            return False
+        return folder.name not in _TOOLS_FOLDERS
+
+    def _file(self, path: Path, dataset: str, name: str) -> File:
         status = path.stat()
         if status.st_size > limits.REPLY_BYTES:
-            raise OSError(0, f"it is over {limits.REPLY_BYTES // limits.MIB} MiB")
-        text = decode(path.read_bytes())
-    except OSError as error:
-        raise SettingsError(f"--demo cannot read {quote(str(path), 300)}: {error.strerror}. Move it away.") from None
-    *parents, name = map(encodable, path.relative_to(folder).parts)
-    metadata = {}
-    if front := _FRONT_MATTER.match(text):
-        metadata, text = _metadata(front[1]), text[front.end() :]
-    dataset = parents[0] if parents else encodable(folder.name)
-    chunks = list(dict.fromkeys(_chunks(text)))
-    return File(dataset, "/".join([*parents[1:], name]), status.st_size, int(status.st_mtime * 1000), metadata, chunks)
+            raise ValueError(f"over {limits.REPLY_BYTES // limits.MIB} MiB")
+        data = path.read_bytes()
+        metadata, text = ({}, self._source(path, data)) if path.suffix.lower() == ".py" else self._prose(path, data)
+        chunks = list(dict.fromkeys(chunking.chunks(encodable(text))))
+        return File(dataset, name, len(data), int(status.st_mtime * 1000), metadata, chunks, data)
+
+    def _source(self, path: Path, data: bytes) -> str:
+        try:
+            return decode_source(data)
+        except (SyntaxError, ValueError, LookupError):  # It stays a document, for ragflow_code to name as skipped.
+            self._skip(path, "not in an encoding that Python reads")
+            return ""
+
+    def _prose(self, path: Path, data: bytes) -> tuple[Json, str]:
+        text = decode(data, self._relative(path))
+        if "\0" in text:
+            raise ValueError("not text")
+        try:
+            return front_matter.split(text)
+        except ValueError:
+            self._note(path, "read front matter as text, since it is not valid YAML")
+            return {}, text
+
+    def _skip(self, path: Path, reason: object) -> None:
+        self._note(path, f"skipped ({reason})")
+
+    def _note(self, path: Path, problem: str) -> None:
+        self.problems[problem].append(quote(self._relative(path), _PATH_BYTES))
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self._folder).as_posix()
 
 
-def _metadata(front_matter: str) -> Json:
-    """`key: value` lines, with lists as `[a, b]` or as `- a` lines."""
-    metadata: Json = {}
-    for key, value, items in re.findall(r"(?m)^(\w[\w -]*):(.*)\n((?:[ \t]*- .*\n)*)", front_matter):
-        value = value.strip()
-        if items or value.startswith("["):
-            parts = re.findall(r"- (.*)", items) or value.strip("[]").split(",")
-            metadata[key.strip()] = [part.strip(" \"'") for part in parts]
-        else:
-            metadata[key.strip()] = value.strip("\"'")
-    return metadata
-
-
-def _chunks(text: str) -> Iterator[str]:
-    """Whole paragraphs up to the chunk size. A heading starts a new chunk."""
-    chunk = ""
-    for paragraph in filter(str.strip, re.split(r"\n\s*\n|\n(?=#{1,6} )", text)):
-        parts = [paragraph.strip("\n")]
-        if len(paragraph) > 2 * _CHUNK_CHARACTERS:
-            parts = textwrap.wrap(paragraph, _CHUNK_CHARACTERS, replace_whitespace=False, expand_tabs=False)
-        for part in parts:
-            only_headings = all(line.startswith("#") for line in chunk.splitlines() if line)
-            if not only_headings and (part.startswith("#") or len(chunk) + len(part) > _CHUNK_CHARACTERS):
-                yield chunk
-                chunk = ""
-            chunk = f"{chunk}\n\n{part}" if chunk else part
-    if chunk:
-        yield chunk
+def _visible(names: list[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith("."))

@@ -5,17 +5,17 @@ import re
 from typing import Any
 
 from connector.errors import ModelFailed
-from connector.models import Answer, Chat, Chunk, Dataset, Document, Json, Picture, Query, Reranker, Window
+from connector.models import MARK_PREFIX, Answer, Chat, Chunk, Dataset, Document, Json, Picture, Query, Reranker, Window
+from connector.ragflow import answer_text, positions
 from connector.ragflow.envelope import MODEL_HINT, unexpected
-from connector.text import clip, quote, redact
+from connector.text import clip, one_line, quote, redact
 
 _STATES = {"UNSTART": "waiting", "CREATED": "waiting", "SCHEDULED": "waiting", "RUNNING": "parsing", "DONE": "done"}
 _STATES |= {"COMPLETED": "done", "FAIL": "failed", "CANCEL": "stopped", "STOPPING": "stopped"}
 _DETAILS = ("name", "location", "type", "size", "chunk_count", "token_count", "create_date", "update_date")
-# Some models omit the opening tag, and a reply that is cut short lacks the closing one.
-_REASONING = re.compile(r"(?s)<think>.*?</think>|\A\s*<think>.*|\A(?:(?!<think>).)*?(?<! )</think>")
-# Beside [ID:n], RAGFlow cites as ##n$$, and from 0.27 as a bare [n]. Code and subscripts are no citations.
-_OTHER_MARKERS = re.compile(r"(?as)```.*?```|`[^`\n]*`|##(?P<old>\d{1,6})\$\$|(?P<bare>(?<![\w\]])(?:\[\d{1,6}\])+)")
+_LOGGED_ERROR = re.compile(r"\[ERROR\](?:\[Exception\]:)?(.+)")
+_REASON_BYTES = 300
+_DOCUMENT_NAMES = ("document_keyword", "document_name", "docnm_kwd")
 _PICTURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF....WEBP": "webp"}
 
 
@@ -42,38 +42,61 @@ def dataset(row: Json) -> Dataset:
         embedding_model_name=_text(row, "embedding_model_name") or model,
         document_count=_integer(row.get("document_count")),
         chunk_count=_integer(row.get("chunk_count")),
+        updated_ms=_integer(row.get("update_time")),
     )
 
 
 def document(row: Json, dataset_id: str) -> Document:
-    state = _text(row, "ingestion_status", "run")
+    named = _text(row, "ingestion_status", "run")
+    state = _STATES.get(named) or named.lower()
+    chunk_count = _integer(row.get("chunk_count"))
     return Document(
         id=_id(row),
         name=_text(row, "name"),
         dataset_id=_text(row, "dataset_id") or dataset_id,
-        metadata=_object(row.get("meta_fields")),
-        state=_STATES.get(state) or state.lower(),
-        enabled=row.get("status") not in ("0", 0),
-        chunk_count=_integer(row.get("chunk_count")),
+        metadata=_metadata(row.get("meta_fields")),
+        state=state,
+        enabled=_is_enabled(row),
+        chunk_count=chunk_count,
         updated_ms=_integer(row.get("update_time")),
+        reason=_reason(_text(row, "progress_msg"), state, chunk_count),
+        size=_integer(row.get("size")),
     )
+
+
+def _reason(log: str, state: str, chunk_count: int | None) -> str:
+    """The first error in the parse log. A file that is too large has one, though it counts as done."""
+    if state != "failed" and (state != "done" or chunk_count):
+        return ""
+    if error := _LOGGED_ERROR.search(log):
+        line = error[1]
+    else:
+        line = log.strip().rpartition("\n")[2] if state == "failed" else ""
+    return clip(one_line(redact(line)), _REASON_BYTES)
 
 
 def document_details(row: Json, dataset_id: str) -> Json:
     """`document_metadata` as RAGFlow's own MCP server shapes it, less any inline thumbnail."""
     thumbnail = _text(row, "thumbnail")
+    if _text(row, "location").startswith(MARK_PREFIX):
+        row = row | {"location": row.get("name")}
     return {
         "document_id": _id(row),
         **{name: row.get(name) for name in _DETAILS},
         "thumbnail": thumbnail if len(thumbnail) < 1000 else "",
         "dataset_id": dataset_id,
-        "meta_fields": _object(row.get("meta_fields")),
+        "meta_fields": _metadata(row.get("meta_fields")),
     }
 
 
 def chunk(row: Json, dataset_id: str = "", document_id: str = "") -> Chunk:
-    name = _text(row, "document_keyword", "document_name", "docnm_kwd")
-    boxes = _boxes(row.get("positions"))
+    name = _text(row, *_DOCUMENT_NAMES)
+    metadata = _object(row.get("document_metadata"))
+    if name.startswith("./") or MARK_PREFIX in "".join(metadata):
+        row = _unmarked(row)
+        name, metadata = _text(row, *_DOCUMENT_NAMES), _metadata(metadata)
+    boxes = positions.boxes(row.get("positions"))
+    pages = positions.real_pages(name, boxes)
     return Chunk(
         id=_text(row, "id", "chunk_id"),
         content=_text(row, "content", "content_with_weight").strip("\r\n"),
@@ -81,19 +104,54 @@ def chunk(row: Json, dataset_id: str = "", document_id: str = "") -> Chunk:
         document_name=name,
         dataset_id=next(iter(_dataset_ids(row)), dataset_id),
         similarity=_number(row.get("similarity")) or 0.0,
-        page=_real_page(name, boxes[0]) if boxes else None,
-        # As Elasticsearch sorts: by the mean page, then by the mean top offset.
-        position=sum(box[0] + box[3] / 1e9 for box in boxes) / len(boxes) if boxes else None,
+        page=min(pages) if pages else None,
+        position=positions.sort_key(boxes),
         enabled=row.get("available", row.get("available_int")) not in (False, "0"),
         image_id=_text(row, "image_id", "img_id"),
-        metadata=_object(row.get("document_metadata")),
+        metadata=metadata,
         raw=row,
+        last_page=max(pages) if pages else None,
+        term_similarity=_number(row.get("term_similarity")),
+        vector_similarity=_number(row.get("vector_similarity")),
+        is_compiled=bool(row.get("compile_kwd")),
     )
+
+
+def _unmarked(row: Json) -> Json:
+    """A chunk's row without a sync's marks. It puts ./ before a file name that is taken."""
+    changes: Json = {
+        field: re.sub(r"^(\./)+", "", row[field]) for field in _DOCUMENT_NAMES if _text(row, field).startswith("./")
+    }
+    if metadata := row.get("document_metadata"):
+        changes["document_metadata"] = _metadata(metadata)
+    return row | changes if changes else row
+
+
+def _metadata(value: Any) -> Json:
+    return {key: item for key, item in _object(value).items() if not key.startswith(MARK_PREFIX)}
+
+
+def listed_in_order(body: Json) -> bool:
+    """Whether a chunk list comes from 1.x, which has its own field names, or from an ingestion pipeline."""
+    from_pipeline = _listed_document(body).get("pipeline_id")
+    return bool(from_pipeline) or any("content_with_weight" in row for row in rows(body, "chunks")[0])
 
 
 def counted_chunks(body: Json) -> int | None:
     """How many chunks the document of a chunk list has by RAGFlow's own count."""
-    return _integer(_object(_object(body.get("data")).get("doc")).get("chunk_count"))
+    return _integer(_listed_document(body).get("chunk_count"))
+
+
+def lists_disabled_document(body: Json) -> bool:
+    return not _is_enabled(_listed_document(body))
+
+
+def _listed_document(body: Json) -> Json:
+    return _object(_object(body.get("data")).get("doc"))
+
+
+def _is_enabled(document_row: Json) -> bool:
+    return document_row.get("status") not in ("0", 0)
 
 
 def window(body: Json, query: Query, full_from: int) -> Window:
@@ -106,6 +164,7 @@ def window(body: Json, query: Query, full_from: int) -> Window:
         [hit for hit in hits if not documents or hit.document_id in documents],
         # A page shrinks when child chunks give way to their parent; `total` still counts the children.
         full=max(len(found), total or 0) >= full_from,
+        total=total or 0,
     )
 
 
@@ -115,7 +174,7 @@ def chat(row: Json) -> Chat:
     return Chat(_id(row), _text(row, "name"), clip(_text(row, "description"), 500), None if datasets is None else ids)
 
 
-def answer(body: Json, key: str) -> Answer:
+def answer(body: Json, key: str, *secrets: str) -> Answer:
     try:
         message = body["choices"][0]["message"]
         text = _text(message, "content")
@@ -123,13 +182,18 @@ def answer(body: Json, key: str) -> Answer:
         chunks = [chunk(row) for row in (references.get("chunks", []) if isinstance(references, dict) else references)]
     except (LookupError, TypeError, AttributeError):
         raise unexpected() from None
-    if failed := re.search(r"(?s)(?:\A\s*\*\*ERROR\*\*:?|\*\*ERROR\*\*:)(.*)", text):
-        raise ModelFailed(f"The assistant's chat model failed: {quote(redact(failed[1], key), 300)}. {MODEL_HINT}")
+    text = answer_text.without_reasoning(text)
+    if (failure := answer_text.failure(text)) is not None:
+        said = quote(redact(failure, key, *secrets), 300)
+        raise ModelFailed(f"The assistant's chat model failed: {said}. {MODEL_HINT}")
 
-    text = _REASONING.sub("", text).strip()
-    bare = [int(index) for match in _OTHER_MARKERS.finditer(text) for index in re.findall(r"\d+", match["bare"] or "")]
-    text = _OTHER_MARKERS.sub(lambda match: f"[ID:{match['old']}]" if match["old"] else match[0], text)
+    text = answer_text.replace_markers(text, _in_todays_style)
+    bare = [index for marker in answer_text.markers(text) if marker.style == "bare" for index in marker.indexes]
     return Answer(text, chunks, [index for index in bare if index < len(chunks)])
+
+
+def _in_todays_style(marker: answer_text.Marker) -> str:
+    return f"[ID:{marker.indexes[0]}]" if marker.style == "old" else marker.text
 
 
 def rerankers(body: Json) -> list[Reranker]:
@@ -157,20 +221,6 @@ def picture(data: bytes) -> Picture | None:
     """Typed by its first bytes: older versions label every picture JPEG."""
     kinds = (kind for magic, kind in _PICTURES.items() if re.match(magic, data, re.DOTALL))
     return next((Picture(data, f"image/{kind}") for kind in kinds), None)
-
-
-def _real_page(file_name: str, box: list[float]) -> int | None:
-    """Outside PDFs and slides, a position is a chunk counter of the form [i+1, i, i, i, i]."""
-    counter = box[0] > 1 and box[1:] == [box[0] - 1] * 4
-    paged = file_name.lower().endswith((".pdf", ".ppt", ".pptx"))
-    return int(box[0]) if paged and box[0] >= 1 and not counter else None
-
-
-def _boxes(positions: Any) -> list[list[float]]:
-    try:
-        return [box for box in positions or () if len(box) == 5 and sum(map(abs, box)) < 1e9]
-    except (TypeError, OverflowError):
-        return []
 
 
 def _dataset_ids(row: Json) -> list[str]:

@@ -1,1 +1,48 @@
-"""What the tools do: names to ids, filters, ranking, reading, fitting to size and rendering. No MCP, no HTTP."""
+"""The modules that release 0.1.0 had in this package, for programs that import them. The server never loads this."""
+
+import sys
+from collections.abc import Iterable
+from pkgutil import resolve_name
+from types import ModuleType
+
+from connector.output.budget import Budget
+
+
+def _short_notes(notes: Iterable[str], max_bytes: int) -> list[str]:
+    return Budget(max_bytes).short_notes(notes)
+
+
+def _module(name: str, /, *homes: str, **renamed: str) -> None:
+    """Make the old module `name` from all that its new `homes` hold, and from the old names of what was `renamed`."""
+    module = ModuleType(f"{__name__}.{name}")
+    for home in homes:
+        contents = vars(resolve_name(f"connector.{home}:"))
+        vars(module).update({key: value for key, value in contents.items() if not key.startswith("_")})
+    for old_name, place in renamed.items():
+        setattr(module, old_name, resolve_name(f"connector.{place}"))
+    sys.modules[module.__name__] = globals()[name] = module
+
+
+_module("answering", "tools.answer", "scope.chats", chats="scope.chats:allowed_and_refused")
+_module("arguments", "arguments", "retrieval.arguments", "tools.read", "tools.list_documents", "tools.answer")
+_module(
+    "budget", "output.budget", "output.fields", most="output.budget:largest_count", short_notes="search:_short_notes"
+)
+_module("call", "call")
+_module("comparing", "scope.filter_values")
+_module("excerpts", "excerpts.units", fit="search.excerpt_calls:fit", least_room="search.excerpt_calls:least_room")
+_module("filters", "scope.filters")
+_module("formats", "output.formats", present="output.fields:non_empty", Entry="output.formats:ShownHit")
+_module("lines", "excerpts.spans", "search.excerpt_calls")
+_module("listing", "tools.list_datasets", "tools.list_documents", "tools.list_chats")
+_module("loose", "arguments")
+_module("names", "scope.names", only="scope.names:exactly_one", listing="scope.names:quoted")
+_module("neighbors", "retrieval.neighbors", Run="retrieval.neighbors:Neighborhood")
+_module("outline", "ragflow.chunk_order", Outline="ragflow.chunk_order:ChunkOrder")
+_module("presenting", "tools.retrieval")
+_module("ranking", "retrieval.ranking", Source="retrieval.fetch:GroupQuery", sources="retrieval.fetch:group_queries")
+_module("reading", "tools.read")
+_module("relevance", "search.excerpt_calls")
+_module("rerankers", "scope.rerankers")
+_module("retrieval", "retrieval.pipeline")
+_module("scope", "scope.resolve")

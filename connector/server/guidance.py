@@ -1,10 +1,11 @@
-"""What the server tells the calling model: its instructions and the `research` prompt."""
+"""What the server tells the calling model: its instructions, the operator's guidance and the `research` prompt."""
 
 from mcp import MCPError, types
 
 from connector import limits
-from connector.search.call import DEMO_NOTE
+from connector.call import DEMO_NOTE
 from connector.settings import Settings
+from connector.tools.base import Tool
 
 RESEARCH = types.Prompt(
     name="research",
@@ -28,6 +29,14 @@ def instructions(settings: Settings) -> str:
     if settings.demo:
         lines.append(DEMO_NOTE)
     return " ".join(lines)
+
+
+def described(tool: Tool, settings: Settings) -> types.Tool:
+    """The guidance goes into a description, because Docker's gateway drops a server's instructions."""
+    definition = tool.definition(settings)
+    if tool.key == "retrieval" and settings.guidance:
+        definition.description = f"{tool.description}\n\n{settings.guidance}"
+    return definition
 
 
 def research(settings: Settings, params: types.GetPromptRequestParams) -> types.GetPromptResult:

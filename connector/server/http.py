@@ -1,4 +1,8 @@
-"""Running the sidecar, and stopping it without losing a call."""
+"""Running the sidecar, and stopping it without losing a call.
+
+To check at an upgrade: this overrides `handle_exit` and `shutdown` of uvicorn's server, and sets sse-starlette's global
+`AppStatus`. Left alone, the two cut an event stream that still owes an answer.
+"""
 
 import asyncio
 import logging
@@ -11,6 +15,7 @@ import uvicorn
 from sse_starlette.sse import AppStatus
 from starlette.types import Receive, Scope, Send
 
+from connector import log
 from connector.errors import SettingsError
 from connector.server.routes import application
 from connector.server.service import Service
@@ -41,12 +46,14 @@ class _Sidecar(uvicorn.Server):
         self._open_posts = 0
 
     async def _counting(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_post = scope.get("method") == "POST"
-        self._open_posts += is_post
+        if scope.get("method") != "POST":
+            await self._app(scope, receive, send)
+            return
+        self._open_posts += 1
         try:
             await self._app(scope, receive, send)
         finally:
-            self._open_posts -= is_post
+            self._open_posts -= 1
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         if self.should_exit and sig == signal.SIGINT:
@@ -71,8 +78,6 @@ class _Sidecar(uvicorn.Server):
 
 async def serve(service: Service) -> None:
     settings = service.settings
-    if settings.auth_token and not (settings.auth or settings.api_key):
-        raise SettingsError("MCP_AUTH_TOKEN is set, but RAGFLOW_API_KEY is not. Set the key, or MCP_AUTH=passthrough.")
     sidecar = _Sidecar(service)
     host = settings.host.strip("[]")
     try:
@@ -81,10 +86,11 @@ async def serve(service: Service) -> None:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     except (OSError, TypeError) as error:
         raise SettingsError(f"Cannot listen on {host}:{settings.port}: {error}. Change MCP_HOST or MCP_PORT.") from None
-    if settings.auth_token and settings.auth_mode != "token":
-        logger.warning("MCP_AUTH_TOKEN is not used, because auth is %s.", settings.auth_mode)
+    if settings.auth_token and settings.auth_mode == "none":
+        logger.warning("MCP_AUTH_TOKEN is not used, because auth is none.")
     logger.info("Listening on %s:%d at /mcp and /sse, auth %s", host, settings.port, settings.auth_mode)
-    AppStatus.enable_automatic_graceful_drain = False  # It would cut streams that still owe an answer.
+    AppStatus.enable_automatic_graceful_drain = False
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, sidecar.handle_exit)  # uvicorn raises the signal again at its end, to whatever was here.
-    await sidecar.serve([listener])
+    with log.without_blocking(settings):
+        await sidecar.serve([listener])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from connector import limits
 
-_END_BYTES = 200
+END_BYTES = 200
 
 
 class Line(NamedTuple):
@@ -28,10 +28,10 @@ async def read_lines() -> AsyncIterator[Line]:
             while wanted.acquire() and (data := stdin.readline(limits.MESSAGE_BYTES + 1)):
                 too_long = len(data) > limits.MESSAGE_BYTES and not data.endswith(b"\n")
                 if too_long:
-                    tail = data[-_END_BYTES:]
+                    tail = data[-END_BYTES:]
                     while not tail.endswith(b"\n") and (rest := stdin.readline(limits.MESSAGE_BYTES)):
-                        tail = (tail + rest)[-_END_BYTES:]
-                    data = data[:_END_BYTES] + tail
+                        tail = (tail + rest)[-END_BYTES:]
+                    data = data[:END_BYTES] + tail
                 loop.call_soon_threadsafe(lines.put_nowait, Line(data.decode("utf-8-sig", "replace"), too_long))
         loop.call_soon_threadsafe(lines.put_nowait, None)
 

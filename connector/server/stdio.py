@@ -1,7 +1,8 @@
 """MCP over stdin and stdout.
 
-The SDK's transport takes lines of any length, ignores those that it cannot parse, and drops the answers still owed
-when stdin ends. `_Wire` stands in for its two files and guards against each.
+The SDK's transport (2.4) takes lines of any length, gives no answer to one that is not a JSON object, and drops the
+answers still owed when stdin ends. `_Wire` stands in for its two files and guards against each. Given files, the SDK
+leaves stdout unguarded, so stray prints are redirected here.
 """
 
 import asyncio
@@ -14,29 +15,39 @@ from typing import Any
 
 from mcp import stdio_server, types
 
-from connector import limits
+from connector import limits, log
 from connector.server import pipes
 from connector.server.service import Service
 
 _GRACE_SECONDS = 5
-# Clients put the id first or last, so the two ends of a line are enough to address a refusal.
-_ID = r'"id"\s*:\s*(\d{1,18}\b|"[\w.-]*")'
-_ID_AT_AN_END = re.compile(
-    rf'\A\s*\{{(?:\s*"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,)*\s*{_ID}|{_ID}\s*\}}\s*\Z', re.ASCII
+
+# Programs put the id first or last, so the two ends of a line are enough to find it.
+_ID = r""" "id" \s*:\s* ( -?\d{1,19}\b | "(?:[^"\\]|\\.)*" ) """
+_ID_FIRST = re.compile(
+    rf"""
+    \s* \{{ \s*
+    (?: "(?:jsonrpc|method)" \s*:\s* "[^"]*" \s*,\s* )*  # What may come before it.
+    {_ID}
+    """,
+    re.VERBOSE | re.ASCII,
 )
+_ID_LAST = re.compile(rf"{_ID} \s* \}} \s* \Z", re.VERBOSE | re.ASCII)
 
 
 async def serve(service: Service) -> None:
-    with closing(pipes.Stdout()) as stdout, redirect_stdout(sys.stderr):
-        wire: Any = _Wire(stdout, patience=service.settings.timeout + _GRACE_SECONDS)
+    settings = service.settings
+    with log.without_blocking(settings), closing(pipes.Stdout()) as stdout, redirect_stdout(sys.stderr):
+        wire: Any = _Wire(stdout, drain_seconds=settings.timeout + _GRACE_SECONDS)
         async with stdio_server(wire, wire) as (incoming, outgoing):
             await service.server.run(incoming, outgoing, service.server.create_initialization_options())
 
 
 class _Wire:
-    def __init__(self, stdout: pipes.Stdout, patience: float) -> None:
+    """The three methods that the SDK uses of its files."""
+
+    def __init__(self, stdout: pipes.Stdout, drain_seconds: float) -> None:
         self._stdout = stdout
-        self._patience = patience
+        self._drain_seconds = drain_seconds
         self._owed: set[str] = set()
         self._answered = asyncio.Event()
 
@@ -45,14 +56,14 @@ class _Wire:
             if line.text.strip() and self._admit(line):
                 yield line.text
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._drain_seconds):
                 while self._owed:
                     self._answered.clear()
                     await self._answered.wait()
 
     async def write(self, line: str) -> None:
         self._stdout.send(line)
-        self._owed.discard(str(json.loads(line).get("id")))
+        self._owed.discard(str(_id(_ID_FIRST.match(line))))
         self._answered.set()
 
     async def flush(self) -> None:
@@ -76,9 +87,13 @@ class _Wire:
         return True
 
     def _refuse(self, line: pipes.Line, code: int, reason: str) -> bool:
-        found = _ID_AT_AN_END.search(line.text)
-        given = found and (found[1] or found[2])
-        request_id = given and (int(given) if given.isdigit() else given.strip('"'))
+        request_id = _id(_ID_FIRST.match(line.text) or _ID_LAST.search(line.text[-pipes.END_BYTES :]))
         error = {"code": code, "message": reason}
         self._stdout.send(json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}) + "\n")
         return False
+
+
+def _id(found: re.Match[str] | None) -> object:
+    with suppress(ValueError):
+        return found and json.loads(found[1])
+    return None

@@ -4,10 +4,15 @@ import hashlib
 from dataclasses import dataclass, field
 
 KEY = "ragflow-TestKey0123456789"
+_FIRST_MS = 1798189979753
 
 
 def make_id(*parts):
     return hashlib.md5(repr(parts).encode()).hexdigest()
+
+
+def _counter(index):
+    return [[index + 1, *[index] * 4]]
 
 
 @dataclass(eq=False)
@@ -17,9 +22,11 @@ class Chunk:
     positions: list
     available: bool = True
     image_id: str = ""
+    is_parent: bool = False
+    parent: "Chunk | None" = None
 
     def __post_init__(self):
-        self.id = make_id(self.document.id, self.content)[:16]
+        self.id = make_id("parent" if self.is_parent else self.document.id, self.content)[:16]
 
 
 @dataclass(eq=False)
@@ -29,9 +36,31 @@ class Document:
     metadata: dict
     state: str = "DONE"
     chunks: list = field(default_factory=list)
+    enabled: bool = True
+    progress_msg: str = ""
+    size: int = 325
+    location: str = ""
+    parsed_as: str = ""  # 0.21.1 does not rename chunks.
+    data: bytes = b""
+    updated_ms: int = _FIRST_MS
+    parsed_before_1_0: bool = False
+    has_counters: bool = False  # As positions. 1.0 records none for such a file.
 
     def __post_init__(self):
         self.id = make_id(self.dataset.id, self.name)
+
+    @property
+    def chunk_count(self):
+        return sum(not chunk.is_parent for chunk in self.chunks)
+
+    def disable_and_enable(self):
+        """RAGFlow then enables the parent chunks too."""
+        for chunk in self.chunks:
+            chunk.available = True
+
+    def touch(self):
+        """What RAGFlow does whenever it saves the document's row."""
+        self.updated_ms = self.dataset.tick()
 
 
 @dataclass(eq=False)
@@ -40,15 +69,36 @@ class Dataset:
     model: str
     owner: str
     documents: list = field(default_factory=list)
+    account: "Account | None" = None
+    updated_ms: int = _FIRST_MS  # An upload moves it. A change to a document's name or metadata does not.
+    stuck_chunk_count: int | None = None
 
     def __post_init__(self):
         self.id = make_id(self.owner, self.name)
 
-    def add(self, name, texts=(), metadata=None, positions=lambda i: [[i + 1, i, i, i, i]]):
-        """A document. By default its positions are the counters that RAGFlow gives to text files."""
-        document = Document(self, name, metadata or {})
-        document.chunks = [Chunk(document, text, positions(index)) for index, text in enumerate(texts)]
+    def tick(self):
+        return self.account.tick()
+
+    def add(self, name, texts=(), metadata=None, positions=None):
+        """A document. By default its positions are those that each version gives to text files."""
+        self.updated_ms = self.tick()
+        document = Document(self, name, metadata or {}, updated_ms=self.updated_ms, has_counters=not positions)
+        document.chunks = [Chunk(document, text, (positions or _counter)(index)) for index, text in enumerate(texts)]
         self.documents.append(document)
+        return document
+
+    def add_families(self, name, families, positions=None):
+        """A document with a parent chunk for each list of lines. A line that repeats is stored only once."""
+        document = self.add(name, positions=positions)
+        children = {}
+        for index, lines in enumerate(families):
+            place = (positions or _counter)(index)
+            parent = Chunk(document, "\n".join(lines), place, available=False, is_parent=True)
+            document.chunks.append(parent)
+            for line in lines:
+                children.pop(line, None)
+                children[line] = Chunk(document, f"{line}\n", place, parent=parent)
+        document.chunks += children.values()
         return document
 
     @property
@@ -74,9 +124,14 @@ class Account:
         self.rerankers = ["msmarco-rerank"]
         self.broken_models = set()  # Their provider answers 401.
         self.has_chat_model = True
+        self._clock_ms = _FIRST_MS
+
+    def tick(self):
+        self._clock_ms += 1
+        return self._clock_ms
 
     def add(self, name, model="minilm@Local", owner="ann"):
-        self.datasets.append(dataset := Dataset(name, model, owner))
+        self.datasets.append(dataset := Dataset(name, model, owner, account=self, updated_ms=self.tick()))
         return dataset
 
     def add_chat(self, name, datasets, **reply):

@@ -1,9 +1,12 @@
 """Objects as each version writes them."""
 
-_STATES_OF_1_0 = {"DONE": "COMPLETED", "FAIL": "FAILED"}
+from tests.fake import order
 
 
 def dataset(item, version):
+    chunk_count = item.stuck_chunk_count
+    if chunk_count is None:
+        chunk_count = sum(document.chunk_count for document in item.documents)
     return {
         "id": item.id,
         "name": item.name,
@@ -12,7 +15,8 @@ def dataset(item, version):
         "tenant_id": item.owner,
         "embedding_model": item.model,
         "document_count": len(item.documents),
-        "chunk_count": sum(len(document.chunks) for document in item.documents),
+        "chunk_count": chunk_count,
+        "update_time": item.updated_ms,
         **({} if version == "0.21.1" else {"embedding_model_name": ""}),
     }
 
@@ -21,27 +25,25 @@ def document(item, version):
     return {
         "id": item.id,
         "name": item.name,
-        "location": item.name,
+        "location": item.location or item.name,
         "dataset_id": item.dataset.id,
         "type": "doc",
-        "size": 325,
-        "chunk_count": len(item.chunks),
+        "size": item.size,
+        "chunk_count": item.chunk_count,
         "token_count": 40,
-        "status": "1",
+        "status": "1" if item.enabled else "0",
+        "progress_msg": item.progress_msg,
         "thumbnail": "",
         "meta_fields": item.metadata,
         "create_date": "2026-12-25T09:10:46",
         "update_date": "2026-12-25T09:12:59",
-        "update_time": 1798189979753,
-        **(
-            {"ingestion_status": _STATES_OF_1_0.get(item.state, item.state)}
-            if version == "1.0"
-            else {"run": item.state}
-        ),
+        "update_time": item.updated_ms,
+        "ingestion_status" if version == "1.0" else "run": order.state(item, version),
     }
 
 
-def _chunk(item):
+def _chunk(item, version):
+    lacks_positions = version == "1.0" and item.document.has_counters and not item.document.parsed_before_1_0
     return {
         "id": item.id,
         "content": item.content,
@@ -49,20 +51,21 @@ def _chunk(item):
         "dataset_id": item.document.dataset.id,
         "image_id": item.image_id,
         "important_keywords": [],
-        "positions": item.positions,
+        "positions": [] if lacks_positions else item.positions,
     }
 
 
 def listed_chunk(item, version):
-    row = _chunk(item) | {"docnm_kwd": item.document.name, "available": item.available}
+    row = _chunk(item, version) | {"docnm_kwd": item.document.name, "available": item.available}
     if version == "1.0":
-        row |= {"chunk_id": row.pop("id"), "content_with_weight": row.pop("content")}
+        row |= {"chunk_id": row["id"], "content_with_weight": row["content"]}
         del row["dataset_id"]
     return row
 
 
 def hit(item, score, body, version):
-    row = _chunk(item) | {"document_keyword": item.document.name, "content_ltks": item.content.lower()}
+    name = item.document.parsed_as if version == "0.21.1" and item.document.parsed_as else item.document.name
+    row = _chunk(item, version) | {"document_keyword": name, "content_ltks": item.content.lower()}
     row |= {"similarity": score, "term_similarity": score / 2, "vector_similarity": score}
     if body.get("highlight") or version == "0.21.1":
         row["highlight"] = item.content
@@ -71,8 +74,8 @@ def hit(item, score, body, version):
     return row
 
 
-def reference(item):
-    return _chunk(item) | {"document_name": item.document.name, "similarity": None, "url": None}
+def reference(item, version):
+    return _chunk(item, version) | {"document_name": item.document.name, "similarity": None, "url": None}
 
 
 def chat(item, version):

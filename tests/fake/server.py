@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from tests.fake import ranking, rows
+from tests.fake import order, ranking, rows
 from tests.fake.account import KEY, Account
 from tests.recordings import RECORDED
 
 VERSIONS = ("0.21.1", "0.27.0", "1.0")
+_JSON_BYTES = 2**20
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Seen:
     body: dict
     headers: dict
     peer: tuple
+    method: str
     cancelled: bool = False
 
 
@@ -34,6 +36,13 @@ def failure(code, message, status=200):
     return Failure(web.json_response({"code": code, "message": message}, status=status))
 
 
+def _parents_for_children(hits):
+    scores = {}
+    for chunk, score in hits:
+        scores.setdefault(chunk.parent or chunk, score)
+    return list(scores.items())
+
+
 class FakeRagflow:
     def __init__(self, version="0.27.0"):
         self.version = version
@@ -45,24 +54,37 @@ class FakeRagflow:
         self.pictures = {}
         self.extra_hits = []  # Generated rows, which pass RAGFlow's own filters.
 
-    async def start(self, port=0, ssl_context=None):
-        app = web.Application(middlewares=[self._around], client_max_size=2**20)
-        app.router.add_get("/api/v1/datasets", self._datasets)
-        app.router.add_get("/api/v1/datasets/{dataset}/documents", self._documents)
-        app.router.add_get("/api/v1/datasets/{dataset}/documents/{document}/chunks", self._chunks)
-        app.router.add_post("/api/v1/retrieval", self._retrieval)
-        app.router.add_get("/api/v1/chats", self._chats)
-        if self.version != "1.0":
-            app.router.add_post("/api/v1/chats_openai/{chat}/chat/completions", self._answer)
-        if self.version == "0.21.1":
-            app.router.add_get("/v1/document/image/{image}", self._image)
-            for path in ("/v1/llm/my_llms", "/v1/system/version"):
-                app.router.add_get(path, self._browser_only)
+    def routes(self):
+        """A subclass adds its own to these."""
+        routes = [
+            web.get("/api/v1/datasets", self._datasets),
+            web.get("/api/v1/datasets/{dataset}/documents", self._documents),
+            web.get("/api/v1/datasets/{dataset}/documents/{document}/chunks", self._chunks),
+            web.post("/api/v1/retrieval", self._retrieval),
+            web.get("/api/v1/chats", self._chats),
+        ]
+        if self.version == "1.0":
+            routes.append(web.get("/api/v1/documents/{document}/images/{image}", self._image))
         else:
-            app.router.add_post("/api/v1/openai/{chat}/chat/completions", self._answer)
-            app.router.add_get("/api/v1/documents/images/{image}", self._image)
-            app.router.add_get("/api/v1/models", self._models)
-            app.router.add_get("/api/v1/system/version", self._version)
+            routes.append(web.post("/api/v1/chats_openai/{chat}/chat/completions", self._answer))
+        if self.version == "0.21.1":
+            return [
+                *routes,
+                web.get("/v1/document/image/{image}", self._image),
+                web.get("/v1/llm/my_llms", self._browser_only),
+                web.get("/v1/system/version", self._browser_only),
+            ]
+        return [
+            *routes,
+            web.post("/api/v1/openai/{chat}/chat/completions", self._answer),
+            web.get("/api/v1/documents/images/{image}", self._image),
+            web.get("/api/v1/models", self._models),
+            web.get("/api/v1/system/version", self._version),
+        ]
+
+    async def start(self, port=0, ssl_context=None):
+        app = web.Application(middlewares=[self._around], client_max_size=2**30)
+        app.add_routes(self.routes())
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", port, ssl_context=ssl_context).start()
@@ -80,15 +102,17 @@ class FakeRagflow:
         reply = RECORDED["0.21.1" if self.version == "0.21.1" else "0.27.0"][name]
         return Failure(web.json_response(reply["json"], status=reply["status"]))
 
-    def _missing(self, name):
+    def missing(self, name):
         return failure(108, "Permission denied") if self.version == "1.0" else self.recorded(name)
 
     @web.middleware
     async def _around(self, request, handler):
-        body = await request.json() if request.can_read_body else {}
-        seen = Seen(
-            request.path, dict(request.query), body, dict(request.headers), request.transport.get_extra_info("peername")
-        )
+        is_json = request.can_read_body and request.content_type == "application/json"
+        if is_json and request.content_length > _JSON_BYTES:
+            raise web.HTTPRequestEntityTooLarge(_JSON_BYTES, request.content_length)
+        body = await request.json() if is_json else {}
+        peer = request.transport.get_extra_info("peername")
+        seen = Seen(request.path, dict(request.query), body, dict(request.headers), peer, request.method)
         self.requests.append(seen)
         try:
             await asyncio.sleep(self.latency)
@@ -97,7 +121,7 @@ class FakeRagflow:
                     return response
             if request.match_info.http_exception:
                 raise self.recorded("route_unknown")
-            if self._account(request) is None:
+            if self.account_of(request) is None:
                 raise self.recorded("auth_invalid_datasets")
             return await handler(request)
         except Failure as ended:
@@ -106,7 +130,7 @@ class FakeRagflow:
             seen.cancelled = True
             raise
 
-    def _account(self, request):
+    def account_of(self, request):
         return self.accounts.get(request.headers.get("Authorization", "").removeprefix("Bearer "))
 
     def _page(self, request, items):
@@ -115,60 +139,67 @@ class FakeRagflow:
             raise self.recorded("datasets_size101")
         return items[(page - 1) * size : page * size]
 
-    def _one(self, items, id, recording):
+    def one(self, items, id, recording):
         for item in items:
             if item.id == id:
                 return item
-        raise self._missing(recording)
+        raise self.missing(recording)
 
-    def _dataset(self, request):
-        return self._one(self._account(request).datasets, request.match_info["dataset"], "documents_unknown_dataset")
+    def dataset_of(self, request):
+        return self.one(self.account_of(request).datasets, request.match_info["dataset"], "documents_unknown_dataset")
+
+    def document_of(self, request):
+        return self.one(self.dataset_of(request).documents, request.match_info["document"], "chunks_unknown_document")
 
     async def _datasets(self, request):
         if set(request.query) - {"page", "page_size", "orderby", "desc", "id", "name"}:
             raise self.recorded("datasets_unknown_param")
-        found = self._account(request).datasets
+        found = order.by_update(self.account_of(request).datasets, request.query)
         if "id" in request.query:
-            found = [self._one(found, request.query["id"], "documents_unknown_dataset")]
+            found = [self.one(found, request.query["id"], "documents_unknown_dataset")]
         return ok([rows.dataset(item, self.version) for item in self._page(request, found)], total_datasets=len(found))
 
     async def _documents(self, request):
-        found = self._dataset(request).documents
+        found = self.dataset_of(request).documents
         if "id" in request.query:
-            found = [self._one(found, request.query["id"], "documents_unknown_id")]
-        if part := request.query.get("keywords"):
-            found = [item for item in found if part.lower() in item.name.lower()]
+            found = [self.one(found, request.query["id"], "documents_unknown_id")]
+        found = order.documents(found, request.query, self.version)
         return ok(
             {"docs": [rows.document(item, self.version) for item in self._page(request, found)], "total": len(found)}
         )
 
     async def _chunks(self, request):
-        document = self._one(
-            self._dataset(request).documents, request.match_info["document"], "chunks_unknown_document"
-        )
-        found = sorted(document.chunks, key=lambda chunk: not chunk.positions)
-        if "id" in request.query and self.version != "1.0":
+        known = {document.id for document in self.dataset_of(request).documents}
+        if self.version == "1.0" and request.match_info["document"] not in known:
+            raise failure(500, "document not found", status=500)
+        document = self.document_of(request)
+        found = order.chunks(document, self.version)
+        if "id" in request.query and self.version == "1.0":
+            found = [chunk for chunk in found if chunk.id == request.query["id"]]
+        elif "id" in request.query:
             if self.version == "0.21.1":  # It looks in the whole index.
-                found = [chunk for dataset in self._account(request).datasets for chunk in dataset.chunks]
-            found = [self._one(found, request.query["id"], "chunks_by_id_unknown")]
+                found = [chunk for dataset in self.account_of(request).datasets for chunk in dataset.chunks]
+            found = [self.one(found, request.query["id"], "chunks_by_id_unknown")]
         listed = [rows.listed_chunk(item, self.version) for item in self._page(request, found)]
         return ok({"chunks": listed, "total": len(found), "doc": rows.document(document, self.version)})
 
     async def _retrieval(self, request):
-        body, account = await request.json(), self._account(request)
+        body, account = await request.json(), self.account_of(request)
         self._check_options(body, account)
-        datasets = [self._one(account.datasets, id, "retrieval_unknown_dataset") for id in body["dataset_ids"]]
+        datasets = [self.one(account.datasets, id, "retrieval_unknown_dataset") for id in body["dataset_ids"]]
         if len({dataset.model for dataset in datasets}) > 1:
             raise self.recorded("retrieval_mixed_embedding_models")
         if datasets[0].model in account.broken_models:
             raise self.recorded("retrieval_error_text_contains_401")
         documents = {document.id: document for dataset in datasets for document in dataset.documents}
         if not set(body.get("document_ids", ())) <= set(documents):
-            raise self._missing("retrieval_document_ids_other_dataset")
+            raise self.missing("retrieval_document_ids_other_dataset")
         # Like a filter that fails open, `metadata_condition` is ignored; and only one owner's index is searched.
         chosen = [documents[id] for id in body.get("document_ids") or documents]
         chunks = [chunk for item in chosen if item.dataset.owner == datasets[0].owner for chunk in item.chunks]
         hits, total = self.rank(body, chunks)
+        if self.version != "0.21.1":
+            hits = _parents_for_children(hits)
         found = [*self.extra_hits, *(rows.hit(chunk, score, body, self.version) for chunk, score in hits)]
         return ok({"chunks": found, "total": total, "doc_aggs": []})
 
@@ -195,28 +226,30 @@ class FakeRagflow:
             raise self.recorded("retrieval_rerank_unknown")
 
     async def _chats(self, request):
-        chats = self._account(request).chats
+        chats = self.account_of(request).chats
         listed = [rows.chat(item, self.version) for item in self._page(request, chats)]
         return ok(listed if self.version == "0.21.1" else {"chats": listed, "total": len(chats)})
 
     async def _answer(self, request):
         body = await request.json()
-        chat = self._one(self._account(request).chats, request.match_info["chat"], "documents_unknown_id")
+        chat = self.one(self.account_of(request).chats, request.match_info["chat"], "documents_unknown_id")
         if body.get("stream", True) or body["model"] != "model":
             raise failure(101, "The fake answers only to model `model`, without streaming.")
         message = {"role": "assistant", "content": chat.answer}
         if (body if self.version == "0.21.1" else body.get("extra_body", {})).get("reference"):
-            message["reference"] = [rows.reference(chunk) for chunk in chat.references]
+            message["reference"] = [rows.reference(chunk, self.version) for chunk in chat.references]
         return web.json_response({"choices": [{"message": message}], "object": "chat.completion"})
 
     async def _image(self, request):
-        if request.match_info["image"] not in self.pictures:
+        image = request.match_info["image"]
+        needs_document = self.version == "1.0" and image.startswith("imagetemps-")
+        if image not in self.pictures or (needs_document and "document" not in request.match_info):
             raise self.recorded("image_unknown")
-        return web.Response(body=self.pictures[request.match_info["image"]], content_type="image/JPEG")
+        return web.Response(body=self.pictures[image], content_type="image/JPEG")
 
     async def _models(self, request):
         model = {"instance_name": "lab", "provider_name": "Local", "model_type": ["rerank"]}
-        return ok([{"name": name, **model} for name in self._account(request).rerankers])
+        return ok([{"name": name, **model} for name in self.account_of(request).rerankers])
 
     async def _version(self, request):
         return ok({"version": "v1.0.0"} if self.version == "1.0" else f"v{self.version}")

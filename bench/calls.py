@@ -1,0 +1,69 @@
+"""The call graph against the calls that a package really made under its own tests. docs/code.md has the format.
+
+python -m bench.calls TRACE.json FOLDER
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from connector.code.graph import Edge, Graph
+from connector.code.reader import read
+
+Pair = tuple[str, str, str, str]  # The file and name of a caller, and of a callee.
+
+
+class Score(NamedTuple):
+    coverage: float
+    precision: float
+    missed: set[Pair]
+    wrong: set[Pair]
+
+
+def score(trace: dict[str, Any], edges: list[Edge]) -> Score:
+    """A reported pair is wrong if a line on which it is reported ran, and the call never happened."""
+    real = {
+        (edge["caller"]["file"], edge["caller"]["name"], edge["callee"]["file"], edge["callee"]["name"])
+        for edge in trace["edges"]
+    }
+    ran = {
+        (file, line)
+        for file, callers in trace["sites"].items()
+        for calls in callers.values()
+        for lines in calls.values()
+        for line in lines
+    }
+    right = {_pair(edge) for edge in edges} & real
+    wrong = {_pair(edge) for edge in edges if (edge.caller.module.path, edge.line) in ran} - real
+    return Score(len(right) / len(real), len(right) / max(len(right) + len(wrong), 1), real - right, wrong)
+
+
+def _pair(edge: Edge) -> Pair:
+    return edge.caller.module.path, edge.caller.name, edge.callee.module.path, edge.callee.name
+
+
+def calls_in(package: Path) -> list[Edge]:
+    paths = sorted(package.rglob("*.py"))
+    graph = Graph([read(path.relative_to(package.parent).as_posix(), path.read_bytes()) for path in paths])
+    return [edge for module in graph.modules for each in module.definitions.values() for edge in graph.callers(each)]
+
+
+def main(trace_file: str, folder: str) -> None:
+    trace = json.loads(Path(trace_file).read_bytes())
+    package = Path(folder, trace["package"])
+    if not package.is_dir():
+        sys.exit(f"{package} is missing. Name the folder that holds {trace['package']} {trace['version']}.")
+    started = time.process_time()
+    edges = calls_in(package)
+    print(f"{trace['package']}: {len(trace['edges'])} real pairs, {time.process_time() - started:.2f} s of CPU")
+    certain = [edge for edge in edges if not edge.possible]
+    for label, result in (("certain", score(trace, certain)), ("with possible", score(trace, edges))):
+        print(f"  {label}: covers {result.coverage:.1%} at a precision of {result.precision:.1%}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])

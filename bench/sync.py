@@ -1,0 +1,105 @@
+"""What a sync costs: `python -m bench.sync`. The command runs as a process, against the fake RAGFlow."""
+
+import asyncio
+import math
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+from connector.limits import MIB
+from connector.ragflow.caller import PAGE
+from connector.sync import marks
+from connector.sync.scan import scan
+from tests.fake.writes import WritableRagflow
+from tests.harness import process, variables
+
+_UNCHANGED_FILES = 5000
+_NEW_FILES = 200
+_LATENCY = 0.05
+_LINE = b"Replace the shaft seal of the pump every 4,000 hours.\n"
+_MOST_MEMORY_GROWTH = 1.25
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mib: float
+
+
+@asynccontextmanager
+async def _site(files: int, file_bytes: int) -> AsyncIterator[tuple[Any, Path]]:
+    backend = await WritableRagflow().start()
+    with tempfile.TemporaryDirectory() as parent:
+        folder = Path(parent, "docs")
+        for number in range(files):
+            path = folder / f"part{number % 50}" / f"page{number}.md"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(b"%d " % number + _LINE * (file_bytes // len(_LINE)))
+        try:
+            yield backend, folder
+        finally:
+            await backend.stop()
+
+
+async def _sync(backend: Any, folder: Path, **settings: int) -> Cost:
+    started, peak = time.perf_counter(), 0
+    async with process("sync", str(folder), env=variables(backend, **settings)) as child:
+        while child.returncode is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, psutil.Process(child.pid).memory_info().rss)
+            await asyncio.sleep(0.005)
+        if child.returncode:
+            raise SystemExit(f"The sync failed: {await child.communicate()}")
+    return Cost(time.perf_counter() - started, peak / MIB)
+
+
+async def unchanged() -> bool:
+    async with _site(_UNCHANGED_FILES, 2000) as (backend, folder):
+        dataset = backend.account.add(folder.name)
+        found = scan(folder)
+        for file in found.files.values():
+            dataset.add(file.name, ["text"], marks.metadata(found, file, 1, ""))
+        cost = await _sync(backend, folder)
+        pages = len(backend.sent("/documents"))
+    print(
+        f"{_UNCHANGED_FILES:,} unchanged files: {pages} pages of the document list, {len(backend.requests)} requests "
+        f"in all, {len(backend.writes)} writes, {cost.seconds:.1f} s, {cost.peak_mib:.0f} MiB"
+    )
+    return pages == math.ceil(_UNCHANGED_FILES / PAGE) and not backend.writes
+
+
+async def side_by_side() -> bool:
+    seconds = []
+    for connections in (1, 10):
+        async with _site(_NEW_FILES, 2000) as (backend, folder):
+            backend.latency = _LATENCY
+            seconds.append((await _sync(backend, folder, max_connections=connections)).seconds)
+    print(
+        f"{_NEW_FILES} new files, {_LATENCY * 1000:.0f} ms a request: {len(backend.uploads)} uploads, "
+        f"{seconds[0] / seconds[1]:.1f} times as fast as over one connection"
+    )
+    return len(backend.uploads) < _NEW_FILES / 10 and seconds[1] < seconds[0] / 2
+
+
+async def memory() -> bool:
+    """The first folder is the smallest that keeps every upload busy, each with its own buffers."""
+    peaks = []
+    for files, file_mib in ((64, 1), (256, 1), (2, 100)):
+        async with _site(files, file_mib * MIB) as (backend, folder):
+            peaks.append((await _sync(backend, folder)).peak_mib)
+        print(f"{files} files of {file_mib} MiB: peak {peaks[-1]:.0f} MiB, {peaks[-1] / peaks[0]:.2f} times the first")
+    return max(peaks) < peaks[0] * _MOST_MEMORY_GROWTH
+
+
+async def main() -> None:
+    missed = [measure.__name__ for measure in (unchanged, side_by_side, memory) if not await measure()]
+    if missed:
+        raise SystemExit(f"Missed: {', '.join(missed)}")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,65 @@
+"""From a file's bytes to its syntax tree, or to the reason why there is none."""
+
+import ast
+import gc
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import decode_source
+from itertools import islice
+
+from connector import limits
+
+_FILE_NAME = "<indexed source>"
+_TOKEN = re.compile(
+    r"""
+      \#.*                                                    # a comment
+    | (\"\"\" | ''' | " | ') (?: \\[\s\S] | (?!\1)[^\\] )*+ \1?  # a string
+    | \n\s*                                                   # the end of a statement
+    | \w+ | \S
+    """,
+    re.VERBOSE,
+)
+
+# The parser warns of such things as a bad escape, which are no matter for this server's log.
+warnings.filterwarnings("ignore", module=_FILE_NAME)
+
+
+class Unreadable(Exception):
+    """The message is a short reason, to stand after the file's name."""
+
+
+def decode(data: bytes) -> str:
+    """As Python does: UTF-8, unless a coding line says otherwise."""
+    try:
+        return decode_source(data)
+    except (SyntaxError, ValueError, LookupError):
+        raise Unreadable("not UTF-8, and no coding line names its encoding") from None
+
+
+def parse(text: str) -> ast.Module:
+    # No other thread runs during `ast.parse`, and its time follows the tokens, not the bytes.
+    most = limits.SOURCE_FILE_TOKENS
+    if len(text) > most and any(islice(_TOKEN.finditer(text), most, None)):
+        raise Unreadable(f"over {most:,} tokens")
+    try:
+        return ast.parse(text, _FILE_NAME)
+    except (SyntaxError, ValueError) as error:
+        line = getattr(error, "lineno", None)
+        where = f" at line {line}" if line else ""
+        raise Unreadable(f"syntax error{where} for Python 3.{sys.version_info.minor}") from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A tree has no cycles, yet its many nodes set off collections that double the time of parsing it."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -1,0 +1,1 @@
+"""Choosing the parts of a text that bear on a question. Pure text: no RAGFlow."""

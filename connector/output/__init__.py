@@ -1,0 +1,1 @@
+"""Writing results within their size budget."""

@@ -1,0 +1,167 @@
+"""A page of hits written as `json`, `markdown` or `full`."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from connector.excerpts.spans import Cost
+from connector.models import Json
+from connector.output.fields import non_empty, pagination
+from connector.output.sources import Sources, place_in_words
+from connector.retrieval.neighbors import Passage
+from connector.retrieval.order import Hit
+from connector.retrieval.pipeline import Results
+from connector.settings import Settings
+from connector.text import clip, json_size, one_line, size, to_json
+
+MOST_COPIES = 20
+_NAME_BYTES_A_COPY = 20  # A lean view has short names, and so names few copies.
+_INDENT = " " * 4
+LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_MARKUP = re.compile(
+    r"""
+    [\\`*\[\]<&\#~]
+    | (?<![^\W_]) _ | _ (?![^\W_])  # Only at the edge of a word does an underscore emphasise.
+    """,
+    re.VERBOSE,
+)
+
+
+class ShownHit(NamedTuple):
+    passage: Passage
+    content: str
+    truncated: bool
+
+
+@dataclass(frozen=True)
+class View:
+    """Everything that one result shows."""
+
+    results: Results
+    entries: Sequence[ShownHit]
+    notes: Sequence[str]
+    question: str
+    name_bytes: int
+    with_metadata: bool
+    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def sources(self) -> Sources:
+        return Sources(self.settings, self.results.datasets.values(), self.name_bytes)
+
+    @property
+    def has_more(self) -> bool:
+        return self.results.has_more or len(self.entries) < len(self.results.hits)
+
+
+class Format(NamedTuple):
+    write: Callable[[View], str]
+    cost: Cost
+
+
+def also_in(view: View, hit: Hit) -> list[str]:
+    """The names of the other documents that hold the hit's text."""
+    if not hit.copies:
+        return []
+    others = {copy.document_id: copy.document_name for copy in hit.copies if copy.document_id != hit.chunk.document_id}
+    most = min(view.name_bytes // _NAME_BYTES_A_COPY, MOST_COPIES)
+    names = [clip(name, view.name_bytes) for name in islice(others.values(), most)]
+    return [*names, f"and {len(others) - most} more"] if len(others) > most else names
+
+
+def _json(view: View) -> str:
+    sources = view.sources
+    chunks = []
+    for passage, content, truncated in view.entries:
+        chunk = passage.hit.chunk
+        chunks.append(
+            {
+                "id": chunk.id,
+                "content": content,
+                "similarity": round(chunk.similarity, 2),
+                **sources.of_chunk(chunk, passage.pages),
+                **non_empty(metadata=view.with_metadata and chunk.metadata),
+                **non_empty(also_in=also_in(view, passage.hit), joined_to=passage.joined_to, truncated=truncated),
+            }
+        )
+    return _envelope(view, chunks)
+
+
+def full(view: View, details: Mapping[str, Json]) -> str:
+    chunks = [
+        {
+            **passage.hit.chunk.raw,
+            **({"content": content} if len(passage.pieces) != 1 else {}),
+            "dataset_name": view.results.dataset_name(passage.hit),
+            "document_name": passage.hit.chunk.document_name,
+            "document_metadata": details.get(passage.hit.chunk.document_id, {}),
+            **non_empty(joined_to=passage.joined_to),
+        }
+        for passage, content, _ in view.entries
+    ]
+    return _envelope(view, chunks)
+
+
+def _envelope(view: View, chunks: list[Json]) -> str:
+    results, arguments = view.results, view.results.arguments
+    return to_json(
+        {
+            "chunks": chunks,
+            "pagination": pagination(arguments.page, arguments.page_size, results.total, view.has_more, "total_chunks"),
+            "query_info": {
+                "question": view.question,
+                "similarity_threshold": results.threshold,
+                "vector_weight": arguments.vector_similarity_weight,
+                "keyword_search": arguments.keyword,
+                "dataset_count": len(results.datasets),
+            },
+            **non_empty(notes=view.notes),
+        }
+    )
+
+
+def _markdown(view: View) -> str:
+    blocks = [_markdown_hit(view, rank, hit) for rank, hit in enumerate(view.entries, view.results.first_rank)]
+    notes = [f"- {_inline(note)}" for note in view.notes]
+    if view.results.has_more and len(view.entries) == len(view.results.hits):
+        notes.append(f"- For more hits, repeat with page={view.results.arguments.page + 1}.")
+    if notes:
+        blocks.append("\n".join(["## Notes", *notes]))
+    return "\n\n".join(blocks)
+
+
+def _markdown_hit(view: View, rank: int, hit: ShownHit) -> str:
+    chunk = hit.passage.hit.chunk
+    source = view.sources.of_chunk(chunk, hit.passage.pages)
+    name = _inline(source["document_keyword"].replace("”", '"'), view.name_bytes)
+    heading = [f"“{name}”", *place_in_words(source), f"relevance {min(max(chunk.similarity, 0), 1):.0%}"]
+    if hit.truncated:
+        heading.append("truncated")
+    ids = [
+        f"id {_inline(chunk.id)}",
+        f"document_id {_inline(source['document_id'])}",
+        f"dataset_id {_inline(source['dataset_id'])} ({_inline(source['dataset_name'], view.name_bytes)})",
+    ]
+    if view.with_metadata and chunk.metadata:
+        ids.append(f"metadata {_inline(to_json(chunk.metadata))}")
+    if copies := also_in(view, hit.passage.hit):
+        ids.append(f"also in {_inline(to_json(copies))}")
+    if hit.passage.joined_to:
+        ids.append(f"joined to {_inline(hit.passage.joined_to)}")
+    # Indented text is literal in Markdown: it can neither end its block nor pass for a heading or note.
+    text = _INDENT + LINE_BREAK.sub("\n" + _INDENT, hit.content)
+    return f"## {rank}. {', '.join(heading)}\n{', '.join(ids)}\n\n{text}"
+
+
+def _inline(text: str, limit: int | None = None) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", one_line(text))
+    return clip(escaped, limit) if limit else escaped
+
+
+def _indented_size(text: str) -> int:
+    return size(text) + len(_INDENT) * len(LINE_BREAK.findall(text))
+
+
+BUDGETED = {"json": Format(_json, json_size), "markdown": Format(_markdown, _indented_size)}

@@ -1,0 +1,51 @@
+"""Reranker names, which RAGFlow wants in full and rejects obscurely."""
+
+import re
+
+from connector.call import Call
+from connector.errors import ConnectorError, Missing, ModelFailed
+from connector.models import Reranker
+from connector.scope import names
+from connector.tasks import outcome
+from connector.text import clip, quote, some
+
+_OFF = "none"
+_UNKNOWN_MODEL = re.compile("LookupError|not found|not authorized|is disabled|not exist", re.IGNORECASE)
+_SPELLING = (
+    "Write rerank_id or RAGFLOW_RERANK_ID as name@Provider, like BAAI/bge-reranker-v2-m3@SILICONFLOW. "
+    "A model added as OpenAI-API-Compatible may be stored as name___OpenAI-API@OpenAI-API-Compatible."
+)
+
+
+async def resolve(call: Call, name: str) -> str:
+    """The id to send. A bare name is completed where RAGFlow lists its models, and sent as it is elsewhere."""
+    if name.lower() == _OFF:
+        return ""
+    if not name or "@" in name or names.as_id(name) or not (known := await call.ragflow.rerankers()):
+        return name
+    found = names.matching(name, known)
+    if len(found) != 1:
+        problem = "More than one reranker is" if found else "No reranker is"
+        raise Missing(f"{problem} named {quote(name)}. {_choices(found or known)}")
+    return found[0].id
+
+
+async def explain(call: Call, rerank_id: str, error: ConnectorError) -> ConnectorError:
+    """Add the rerankers, or their spelling, to a model failure that the reranker may have caused."""
+    if not rerank_id or not isinstance(error, ModelFailed):
+        return error
+    if not _UNKNOWN_MODEL.search(error.reply.message or str(error)):
+        hint = f'To search without it, pass rerank_id="{_OFF}".'
+        return ModelFailed(f"{clip(str(error), 600)} The reranker was {quote(rerank_id)}. {hint}")
+    known = await outcome(call.ragflow.rerankers())
+    advice = _choices(known) if isinstance(known, list) and known else _SPELLING
+    return ModelFailed(f"{clip(str(error), 600)} The reranker was {quote(rerank_id)}. {advice}")
+
+
+def left_off_note(rerank_id: str, error: ConnectorError) -> str:
+    said = quote(error.reply.message or str(error), 200)
+    return f'These hits are not reranked, because {quote(rerank_id)} failed: {said}. rerank_id="{_OFF}" skips it.'
+
+
+def _choices(rerankers: list[Reranker]) -> str:
+    return f"Set rerank_id or RAGFLOW_RERANK_ID to one of: {some([quote(item.id, 120) for item in rerankers])}."

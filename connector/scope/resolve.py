@@ -1,0 +1,122 @@
+"""Which datasets and documents a call is about, within the operator's allow-list."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+
+from connector.call import Call
+from connector.errors import Missing
+from connector.models import Dataset, Document
+from connector.scope import names
+from connector.tasks import paced, together
+from connector.text import count, fold, quote
+
+
+async def datasets(call: Call, references: Sequence[str] = (), current: bool = False) -> list[Dataset]:
+    """The named datasets, or all that are allowed. Every tool learns of datasets through here."""
+    found = await call.ragflow.datasets(current)
+    if call.settings.datasets:
+        found = _among(found, await names.matching_any(call.settings.datasets, found))
+        if not found:
+            raise Missing("RAGFLOW_DATASETS matches no dataset that this key can see. Correct it, or unset it.")
+    if not references:
+        return found
+    named = await names.matching_any(references, found)
+    for reference, matches in named.items():
+        if not matches:
+            parts = await names.matching_any(_parts(reference), found)
+            if not parts or not all(parts.values()):
+                raise await names.unknown("dataset", reference, found)
+            named[reference] = _among(found, parts)
+    return _among(found, named)
+
+
+def _parts(reference: str) -> list[str]:
+    """Several names may come in one text. That is tried last, because a name may hold a comma."""
+    parts = [part.strip() for part in reference.split(",") if part.strip()]
+    return parts if len(parts) > 1 else []
+
+
+def _among(found: list[Dataset], named: dict[str, list[Dataset]]) -> list[Dataset]:
+    ids = {dataset.id for matches in named.values() for dataset in matches}
+    return [dataset for dataset in found if dataset.id in ids]
+
+
+async def one_dataset(call: Call, reference: str) -> Dataset:
+    found = await datasets(call, [reference])
+    return names.exactly_one("dataset", found, lambda dataset: count(dataset.document_count or 0, "document"))
+
+
+async def one_document(call: Call, within: Sequence[Dataset], reference: str) -> Document:
+    places = {dataset.id: dataset.name for dataset in within}
+    found = await documents(call, within, [reference])
+    return names.exactly_one("document", found, lambda document: f"in {quote(places.get(document.dataset_id, ''))}")
+
+
+async def all_documents(call: Call, within: Sequence[Dataset]) -> list[Document]:
+    return await call.ragflow.documents_of(within)
+
+
+async def documents(
+    call: Call, within: Sequence[Dataset], references: Sequence[str], with_metadata: bool = False
+) -> list[Document]:
+    """The named documents, found with as few requests as each dataset allows."""
+    dataset_ids = {dataset.id for dataset in within}
+    found: list[Document] = []
+    wanted = []
+    for reference in dict.fromkeys(references):
+        hit = None if with_metadata else call.ragflow.document_hit(names.as_id(reference) or reference)
+        if hit and hit.dataset_id in dataset_ids:
+            found.append(hit)
+        else:
+            wanted.append(reference)
+    if wanted:
+        lists = await together(_candidates(call, dataset, wanted) for dataset in within)
+        candidates = list(chain.from_iterable(lists))
+        for reference, matches in (await names.matching_any(wanted, candidates)).items():
+            found += matches or await _elsewhere(call, within, reference, candidates)
+    return list({document.id: document for document in found}.values())
+
+
+async def _elsewhere(call: Call, within: Sequence[Dataset], reference: str, seen: list[Document]) -> list[Document]:
+    """For a reference that the look-ups missed. It is an error unless the whole lists hold it."""
+    if document_id := names.as_id(reference):
+        raise Missing(
+            f"No document has the id {document_id} in the datasets asked for. It may have been deleted: "
+            "search again for a current id, or give the file name."
+        )
+    if parts := _parts(reference):
+        with suppress(Missing):
+            return await documents(call, within, parts, with_metadata=True)
+    # A part of a name, as without its extension, needs no further list to say what was meant.
+    folded = fold(reference)
+    if holding := [document async for document in paced(seen) if folded in fold(document.name)]:
+        raise await names.unknown("document", reference, holding)
+    everything = await all_documents(call, within)
+    if matches := (await names.matching_any([reference], everything))[reference]:
+        return matches
+    raise await names.unknown("document", reference, everything)
+
+
+async def _candidates(call: Call, dataset: Dataset, references: Sequence[str]) -> list[Document]:
+    held = math.inf if dataset.document_count is None else dataset.document_count
+    if held == 0:
+        return []
+    if held <= len(references) * call.ragflow.page_size:
+        return await call.ragflow.documents(dataset.id)
+
+    async def look_up(reference: str) -> list[Document]:
+        if document_id := names.as_id(reference):
+            return [document for document, _ in await call.ragflow.document(dataset.id, document_id)]
+        return await call.ragflow.documents(dataset.id, _stable_part(reference))
+
+    return list(chain.from_iterable(await together(map(look_up, references))))
+
+
+def _stable_part(name: str) -> str:
+    """The longest stretch of a name that is spelt alike in composed and decomposed Unicode."""
+    stretches: list[str] = re.findall(r"[ -~\u4e00-\u9fff]+", unicodedata.normalize("NFC", name))
+    return max(stretches, key=len, default="").strip()

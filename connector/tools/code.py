@@ -1,0 +1,62 @@
+"""`ragflow_code`: definitions, callers and callees in the Python files that datasets hold."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from connector.arguments import Arguments, Integer, MaxBytes, Name, Page, SoughtName
+from connector.call import Call
+from connector.models import Reply
+from connector.output.budget import Budget
+from connector.scope import resolve
+from connector.tools.base import READ_ONLY, Tool
+
+_DEEPEST = 10
+
+Relation = Annotated[
+    Literal["definition", "callers", "callees", "impact"],
+    BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value),
+]
+
+
+class CodeArguments(Arguments, frozen=True):
+    symbol: SoughtName = Field(description="name, Class.method, or path/file.py:Class.method.")
+    relation: Relation = Field("definition", description="impact is callers of callers: what a change can break.")
+    dataset_id: Name = Field("", description="The dataset's name or id. Omit for all.")
+    depth: Integer = Field(3, ge=1, le=_DEEPEST, description="Levels of callers, for impact.")
+    page: Page = 1
+    max_bytes: MaxBytes = None
+
+
+async def code(call: Call, arguments: CodeArguments) -> Reply:
+    # Late: a server that only lists this tool needs no parser and no thread.
+    from connector.output.code import Question, answer
+    from connector.retrieval.code_index import index_of, off_the_loop
+
+    budget = Budget(arguments.max_bytes or call.settings.max_bytes)
+    question = Question(arguments.symbol, arguments.relation, arguments.depth, arguments.page)
+
+    async def attempt() -> Reply:
+        await call.ragflow.datasets(current=True)  # A repository that was just synced may hold a caller.
+        datasets = await resolve.datasets(call, [arguments.dataset_id] if arguments.dataset_id else [])
+        index = await index_of(call.ragflow, datasets)
+        return Reply(await off_the_loop(partial(answer, index, datasets, question, budget, call.notes)))
+
+    return await call.renewing(attempt)
+
+
+TOOL = Tool(
+    key="code",
+    title="Trace Python code in RAGFlow",
+    description=(
+        "For a Python function, method or class in the datasets: where it is defined, who calls it, what it calls, or "
+        "what a change to it can break. It reads every .py file, so it can show that nothing calls something. It needs "
+        "the name: to find code by what it does, for a constant, or for another language, search with "
+        "ragflow_retrieval instead. Results marked possible rest on an override or on the name alone."
+    ),
+    arguments=CodeArguments,
+    run=code,
+    slow=True,
+    annotations=READ_ONLY,
+)

@@ -1,0 +1,137 @@
+"""`ragflow_refresh`."""
+
+import asyncio
+from collections import defaultdict
+from pathlib import Path
+
+from mcp import types
+from pydantic import Field
+
+from connector.arguments import Arguments, Name
+from connector.call import Call
+from connector.errors import ArgumentError, ConnectorError, SettingsError
+from connector.models import Json, Reply
+from connector.output.budget import Budget
+from connector.output.fields import non_empty
+from connector.scope import names
+from connector.sync import dataset as datasets
+from connector.sync.report import Progress, Report
+from connector.sync.run import Options, sync
+from connector.sync.scan import scan
+from connector.tasks import outcome, together
+from connector.text import clip, count, fold, quote, some, to_json
+from connector.tools.base import Tool
+
+_LAST_SHARE = 0.2  # Of the timeout: kept for the deletions, once waiting has stopped.
+_PENDING = "Some files are still on their way, and their old text stays searchable. Call again to finish."
+
+
+class RefreshArguments(Arguments, frozen=True):
+    dataset_id: Name = Field("", description="One dataset, by name or id. Default: every one that has a folder.")
+
+
+class _Ticks(Progress):
+    def __init__(self, call: Call, dataset: str) -> None:
+        self._call = call
+        self._dataset = dataset
+
+    def left(self, files: int) -> None:
+        self._call.progress(f"{quote(self._dataset)}: {count(files, 'file')} to go")
+
+
+async def refresh(call: Call, arguments: RefreshArguments) -> Reply:
+    folders, notes = await _folders(call, arguments.dataset_id)
+
+    async def in_turn(dataset: str) -> list[tuple[str, Report | ConnectorError]]:
+        return [(dataset, await outcome(_sync(call, dataset, folder))) for folder in folders[dataset]]
+
+    results = [result for some_results in await together(map(in_turn, folders)) for result in some_results]
+    errors = [result for _, result in results if isinstance(result, ConnectorError)]
+    if len(errors) == len(results):
+        raise errors[0]
+    if any(isinstance(result, Report) and result.pending for _, result in results):
+        notes.insert(0, _PENDING)
+    return Reply(_write(results, [*notes, *call.notes], Budget(call.settings.max_bytes)))
+
+
+async def _folders(call: Call, reference: str) -> tuple[dict[str, list[Path]], list[str]]:
+    """The folders of each dataset that is asked for, and notes."""
+    if call.settings.demo:
+        raise SettingsError("The demo backend reads its folder at start-up. Restart it to see a change.")
+    if not call.settings.sync:
+        raise SettingsError("RAGFLOW_SYNC lists no folder. Set it like Docs=/srv/docs,Code=/srv/app.")
+    folders = defaultdict(list)
+    spellings: dict[str, str] = {}  # One for each dataset, so that its folders take turns.
+    allowed, notes = [], []
+    for entry, folder in call.settings.sync:
+        try:
+            dataset = await datasets.find(call.ragflow, entry)
+        except datasets.NotAllowed:
+            notes = ["RAGFLOW_SYNC lists a dataset that RAGFLOW_DATASETS does not allow. It was left alone."]
+            continue
+        name = dataset.name if dataset else entry
+        allowed.append(quote(name))
+        if not reference or fold(reference) == fold(name) or (dataset and names.matching(reference, [dataset])):
+            folders[spellings.setdefault(fold(name), entry)].append(folder)
+    if not allowed:
+        raise SettingsError(notes[0])
+    if not folders:
+        raise ArgumentError(f"No folder is synced to {quote(reference)}. There are: {some(dict.fromkeys(allowed))}.")
+    return folders, notes
+
+
+async def _sync(call: Call, dataset: str, folder: Path) -> Report:
+    def hurry() -> bool:
+        return call.ragflow.seconds_left() < call.settings.timeout * _LAST_SHARE
+
+    try:
+        found = await asyncio.wait_for(asyncio.to_thread(scan, folder), call.ragflow.seconds_left())
+    except TimeoutError:
+        raise SettingsError("The folder takes longer to read than RAGFLOW_TIMEOUT. Use ragflow-mcp sync.") from None
+    return await sync(call.ragflow, found, Options(dataset), _Ticks(call, dataset), hurry)
+
+
+def _write(results: list[tuple[str, Report | ConnectorError]], notes: list[str], budget: Budget) -> str:
+    reports = [result for _, result in results if isinstance(result, Report)]
+    longest = max(
+        len(files)
+        for report in reports
+        for files in (report.pending, report.failed, report.without_text, report.skipped)
+    )
+
+    def write(size: int) -> str:
+        shown = size - 1  # The smallest form has only counts.
+        rows = [_row(dataset, result, shown, budget) for dataset, result in results]
+        cut = ["Not every file is named. ragflow-mcp sync names them all."] if shown < longest else []
+        return to_json({"syncs": rows} | non_empty(notes=budget.short_notes([*notes, *cut])))
+
+    return budget.fullest(longest + 1, write)
+
+
+def _row(dataset: str, result: Report | ConnectorError, shown: int, budget: Budget) -> Json:
+    if isinstance(result, ConnectorError):
+        return {"dataset": clip(dataset, budget.name_bytes), "error": clip(str(result), budget.row_bytes)}
+    row: Json = {"dataset": clip(result.dataset, budget.name_bytes), "in_step": result.in_step}
+    return row | non_empty(
+        **result.counts(),
+        parsing_files=result.pending[:shown],
+        failed_files=dict(sorted(result.failed.items())[:shown]),
+        files_without_text=result.without_text[:shown],
+        skipped_files=dict(sorted(result.skipped.items())[:shown]),
+    )
+
+
+TOOL = Tool(
+    key="refresh",
+    title="Refresh RAGFlow from its folders",
+    description=(
+        "Bring datasets up to date with the folders that the operator has set: upload new and edited files, and "
+        "delete the documents of removed ones. Use it after files have changed, before searching them."
+    ),
+    arguments=RefreshArguments,
+    run=refresh,
+    slow=True,
+    annotations=types.ToolAnnotations(
+        read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False
+    ),
+)

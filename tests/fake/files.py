@@ -1,0 +1,39 @@
+"""The fake RAGFlow with the route that serves a document's original file."""
+
+from aiohttp import web
+
+from tests.fake.server import FakeRagflow, failure
+
+
+def upload(dataset, name, content):
+    """As a person does it: a document of that name is deleted first."""
+    data = content.encode() if isinstance(content, str) else content
+    dataset.documents[:] = [document for document in dataset.documents if document.name != name]
+    document = dataset.add(name)
+    document.data, document.size = data, len(data)
+    return document
+
+
+class ServesFiles(FakeRagflow):
+    user = "ann"  # Whose keys these are.
+
+    def routes(self):
+        return [*super().routes(), web.get("/api/v1/datasets/{dataset}/documents/{document}", self._download)]
+
+    def downloads(self):
+        """The id of each document that was asked for."""
+        paths = (seen.path.partition("/documents/")[2] for seen in self.requests if seen.method == "GET")
+        return [path for path in paths if path and "/" not in path]
+
+    async def _download(self, request):
+        dataset = self.dataset_of(request)
+        if self.version == "0.21.1" and dataset.owner != self.user:
+            raise failure(102, f"You do not own the dataset {dataset.id}.")
+        wanted = request.match_info["document"]
+        document = next((document for document in dataset.documents if document.id == wanted), None)
+        if document is None:
+            old = self.version == "0.21.1"
+            raise failure(102, f"The dataset not own the document {wanted}." if old else "document not found")
+        if not document.data:
+            raise failure(102, "this document is empty" if self.version == "1.0" else "This file is empty.")
+        return web.Response(body=document.data, headers={"Content-Disposition": "attachment; filename=file.py"})

@@ -1,0 +1,59 @@
+"""The order and the filters of RAGFlow's lists."""
+
+from tests.fake.account import make_id
+
+_STATES_OF_1_0 = {"DONE": "COMPLETED", "FAIL": "FAILED"}
+
+
+def state(document, version):
+    return _STATES_OF_1_0.get(document.state, document.state) if version == "1.0" else document.state
+
+
+def by_update(items, query):
+    if query.get("orderby") == "update_time":
+        return sorted(items, key=lambda item: -item.updated_ms)
+    return items
+
+
+class _Reversed:
+    """A list from its end. Copying a long one for each of its pages would take longer than the connector does."""
+
+    def __init__(self, items):
+        self._items = items
+
+    def __len__(self):
+        return len(self._items)
+
+    def __getitem__(self, where):
+        places = range(len(self._items))[::-1][where]
+        return [self._items[place] for place in places] if isinstance(where, slice) else self._items[places]
+
+
+def documents(items, query, version):
+    """The newest come first, so an upload shifts every page."""
+    if part := query.get("keywords"):
+        items = [item for item in items if part.lower() in item.name.lower()]
+    if wanted := query.get("ingestion_status" if version == "1.0" else "run"):
+        items = [item for item in items if state(item, version) == wanted]
+    if not query.keys() & {"orderby", "desc"}:
+        return _Reversed(items)
+    items = by_update(items[::-1], query)
+    return items[::-1] if query.get("desc", "").lower() == "false" else items
+
+
+def chunks(document, version):
+    """1.0 lists in reading order, and then the parents. Before it, only positions count, and ties fall as they may."""
+    if version == "1.0" and not document.parsed_before_1_0:
+        parents = sorted((chunk for chunk in document.chunks if chunk.is_parent), key=_chance)
+        return [chunk for chunk in document.chunks if not chunk.is_parent] + parents
+    placed = sorted((chunk for chunk in document.chunks if chunk.positions), key=_place)
+    return placed + sorted((chunk for chunk in document.chunks if not chunk.positions), key=_chance)
+
+
+def _place(chunk):
+    page, _, _, top, _ = chunk.positions[0]
+    return page, top, chunk.id
+
+
+def _chance(chunk):
+    return make_id("order", chunk.id)

@@ -1,0 +1,228 @@
+"""The routes that write, with the traps of each version.
+
+A file's words steer its parse: CORRUPT breaks the request, UNPARSABLE fails, ENDLESS never ends, HUGE ends as
+done with an error, and SCANNED as done with no text. Otherwise each paragraph becomes a chunk.
+"""
+
+import asyncio
+import itertools
+import re
+import unicodedata
+from collections import Counter
+from pathlib import PurePosixPath
+
+from aiohttp import web
+
+from tests.fake import rows
+from tests.fake.account import Account, Chunk, make_id
+from tests.fake.server import Failure, FakeRagflow, failure, ok
+
+_PARSED = "md txt csv json jsonl html htm docx xlsx pdf py js ts java c cpp h cs go kt php sh sql"
+_ACCEPTED = f"{_PARSED} yml xml ini"
+_NAME_BYTES = 255
+TEAMMATE_KEY = "ragflow-TeammateKey0123456789"
+
+
+def _suffix(name):
+    return PurePosixPath(name).suffix.lower()[1:]
+
+
+def _as_mysql_compares(name):
+    return "".join(letter for letter in unicodedata.normalize("NFD", name.lower()) if not unicodedata.combining(letter))
+
+
+class WritableRagflow(FakeRagflow):
+    def __init__(self, version="0.27.0"):
+        super().__init__(version)
+        self.accounts[TEAMMATE_KEY] = teammate = Account()
+        teammate.datasets = self.account.datasets
+        self.uploads = []  # The (name, bytes) of each request's files.
+        self.parse_listings = 1  # How many listings show a document as parsing.
+        self.has_pipeline = False
+        self.folders = Counter()  # How many each dataset's name has in the file manager.
+        self._parsing = {}  # Each document, and the listings until it is done.
+        self._serial = itertools.count()
+
+    def routes(self):
+        dataset = "/api/v1/datasets/{dataset}"
+        methods = {"0.21.1": ["PUT"], "0.27.0": ["PUT", "PATCH"], "1.0": ["PATCH"]}[self.version]
+        return [
+            *super().routes(),
+            web.post("/api/v1/datasets", self._create_dataset),
+            web.delete("/api/v1/datasets", self._delete_datasets),
+            web.post(f"{dataset}/documents", self._upload),
+            web.delete(f"{dataset}/documents", self._delete),
+            web.post(f"{dataset}/chunks", self._parse),
+            web.post("/api/v1/documents/ingest", self._ingest),
+            *(web.route(method, f"{dataset}/documents/{{document}}", self._update) for method in methods),
+        ]
+
+    @property
+    def writes(self):
+        return [seen for seen in self.requests if seen.method != "GET" and not seen.path.endswith("/retrieval")]
+
+    def end_parses(self):
+        for document in list(self._parsing):
+            self._end_parse(document)
+
+    async def _documents(self, request):
+        for document in list(self._parsing):
+            self._parsing[document] -= 1
+            if self._parsing[document] < 0:
+                self._end_parse(document)
+        return await super()._documents(request)
+
+    async def _create_dataset(self, request):
+        body, account = await request.json(), self.account_of(request)
+        if self.version == "1.0" and "parse_type" not in body:
+            raise failure(101, "parse_type is required")
+        if self.version != "1.0" and "parser_id" in body:
+            raise failure(101, "Field: <parser_id> - Message: <Extra inputs are not permitted>")
+        if len(name := body["name"]) > 128:
+            raise failure(101, "Field: <name> - Message: <String should have at most 128 characters>")
+        taken = {_as_mysql_compares(dataset.name) for dataset in account.datasets}
+        if _as_mysql_compares(name) in taken:
+            if self.version == "0.21.1":
+                raise failure(103, f"Dataset name '{name}' already exists")
+            name = next(new for n in itertools.count(1) if _as_mysql_compares(new := f"{name}({n})") not in taken)
+        return ok(rows.dataset(account.add(name), self.version))
+
+    async def _delete_datasets(self, request):
+        ids, datasets = (await request.json()).get("ids"), self.account_of(request).datasets
+        everything = ids is None and self.version == "0.21.1"
+        datasets[:] = [dataset for dataset in datasets if not everything and dataset.id not in (ids or ())]
+        return ok(None)
+
+    async def _upload(self, request):
+        dataset = self.dataset_of(request)
+        files = [(part.filename, bytes(await part.read())) async for part in await request.multipart()]
+        self.uploads.append(files)
+        if any(len(name.encode()) > _NAME_BYTES for name, _ in files):
+            raise failure(101, "File name must be 255 bytes or less.")
+        if not self.folders[dataset.name]:
+            await asyncio.sleep(0.01)  # Between the look-up and the insert.
+            self.folders[dataset.name] += 1
+        elif self.folders[dataset.name] > 1 and self.version == "0.27.0":
+            raise failure(100, "OperationalError('Attempting to close database while transaction is open.')")
+        stored, errors = [], []
+        for name, data in files:
+            if _suffix(name) not in _ACCEPTED.split():
+                errors.append(f"{name}: This type of file has not been supported yet!")
+                continue
+            document = dataset.add(self._free_name(dataset, name))
+            document.id, document.location = make_id("upload", next(self._serial)), document.name
+            document.state, document.data, document.size = "UNSTART", data, len(data)
+            stored.append(rows.document(document, self.version))
+        if errors:
+            data = {} if self.version == "0.21.1" or not stored else {"data": stored}
+            raise Failure(web.json_response({"code": 500, "message": "\n".join(errors), **data}))
+        return ok(stored)
+
+    def _free_name(self, dataset, name):
+        path = PurePosixPath(name)
+        compared = str if self.version == "1.0" else _as_mysql_compares
+        taken = {compared(document.name) for document in dataset.documents}
+        numbered = (f"{path.stem}({number}){path.suffix}" for number in itertools.count(1))
+        candidates = itertools.chain([path.name if self.version == "1.0" else name], numbered)
+        return next(candidate for candidate in candidates if compared(candidate) not in taken)
+
+    async def _update(self, request):
+        if self.account_of(request) is not self.account:
+            raise (
+                failure(108, "Permission denied")
+                if self.version == "1.0"
+                else failure(102, "you don't own the dataset")
+            )
+        body, document = await request.json(), self.document_of(request)
+        if self.version == "1.0" and document.state == "RUNNING":
+            raise failure(102, "The document is being parsed and cannot be updated")
+        if self.version == "0.21.1" and "meta_fields" in body:  # Even if the rest is refused.
+            document.metadata = body["meta_fields"]
+        if (name := body.get("name", document.name)) != document.name:
+            self._check_name(document, name)
+        if "meta_fields" in body:
+            self._check_metadata(document, body["meta_fields"])
+            document.metadata = body["meta_fields"]
+        document.name = name
+        document.enabled = bool(body.get("enabled", document.enabled))
+        for chunk in document.chunks:
+            chunk.available = document.enabled
+        document.touch()
+        if self.version == "0.21.1" and "enabled" in body:
+            return ok(True)
+        return ok(rows.document(document, self.version) | {"meta_fields": None})
+
+    def _check_name(self, document, name):
+        if len(name.encode()) > _NAME_BYTES:
+            raise failure(101, "File name must be 255 bytes or less.")
+        if _suffix(name) != _suffix(document.name):
+            raise failure(101, "The extension of file can't be changed")
+        if any(other.name == name for other in document.dataset.documents):
+            raise failure(102, "Duplicated document name in the same dataset.")
+        if max(map(ord, name)) > 0xFFFF:
+            raise failure(100, "OperationalError(3988, 'Conversion from collation utf8mb4_0900_ai_ci impossible')")
+
+    def _check_metadata(self, document, metadata):
+        if self.version == "0.21.1":
+            return
+        for value in metadata.values():
+            if not all(isinstance(item, str | int | float) for item in (value if isinstance(value, list) else [value])):
+                raise failure(102, f"The type is not supported: {value}")
+
+    async def _parse(self, request):
+        if self.has_pipeline:
+            raise failure(
+                101, "Datasets configured with an ingestion pipeline cannot be parsed. Use `/documents/ingest`."
+            )
+        return self._queue(self.dataset_of(request).documents, (await request.json()).get("document_ids"))
+
+    async def _ingest(self, request):
+        documents = [document for dataset in self.account.datasets for document in dataset.documents]
+        return self._queue(documents, (await request.json())["doc_ids"])
+
+    def _queue(self, documents, ids):
+        if not ids:
+            raise failure(102, "`document_ids` is required")
+        for document in [self.one(documents, id, "documents_unknown_id") for id in ids]:
+            is_queued = self._parsing.get(document) == self.parse_listings
+            if document.state == "RUNNING" and not (is_queued and self.version == "0.21.1"):  # It goes by progress.
+                raise failure(102, "Can't parse document that is currently being processed")
+            document.state, document.chunks, document.progress_msg = "RUNNING", [], ""
+            document.touch()
+            if b"CORRUPT" in document.data:
+                raise failure(100, "IndexError('list index out of range')")
+            document.progress_msg = "\n15:19:43 Task has been received."
+            document.parsed_as = document.name
+            if b"ENDLESS" not in document.data:
+                self._parsing[document] = self.parse_listings
+        return ok(None)
+
+    def _end_parse(self, document):
+        del self._parsing[document]
+        text = document.data.decode(errors="replace")
+        document.state = "DONE"
+        if "UNPARSABLE" in text or _suffix(document.name) not in _PARSED.split():
+            document.state = "FAIL"
+            document.progress_msg += "\n15:19:44 [ERROR][Exception]: file type not supported yet"
+        elif "HUGE" in text:
+            document.progress_msg += "\n15:27:08 Page(1~100000000): [ERROR]File size exceeds( <= 128Mb )"
+        elif "SCANNED" not in text:
+            paragraphs = filter(None, map(str.strip, re.split(r"\n\s*\n", text)))
+            document.chunks = [Chunk(document, part, [[i + 1, i, i, i, i]]) for i, part in enumerate(paragraphs)]
+        document.touch()
+
+    async def _delete(self, request):
+        dataset, ids = self.dataset_of(request), (await request.json()).get("ids")
+        known = {document.id for document in dataset.documents}
+        if self.version == "0.21.1":
+            ids = ids or known
+        elif not ids:
+            raise failure(102, "should either provide doc ids or set delete_all(true)")
+        elif len(set(ids)) < len(ids):
+            raise failure(101, "Duplicate ids")
+        unknown = set(ids) - known
+        if self.version == "0.21.1" or not unknown:
+            dataset.documents[:] = [document for document in dataset.documents if document.id not in ids]
+        if unknown:
+            raise failure(102, f"Documents not found: {sorted(unknown)}")
+        return ok({"deleted": len(ids)})

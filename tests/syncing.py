@@ -1,0 +1,81 @@
+"""A folder, a RAGFlow that takes writes, and ways to sync one to the other."""
+
+import sys
+from contextlib import asynccontextmanager
+
+from connector import settings
+from connector.ragflow import Connector, Ragflow
+from connector.sync.run import Options, sync
+from connector.sync.scan import scan
+from tests.fake.writes import WritableRagflow
+from tests.harness import ROOT, connect, variables
+
+QUICK = {"timeout": 0.75}  # A stall is four of these.
+# RAGFlow takes this for the same name as README.md. So do the usual disks of Windows and macOS.
+OTHER_CASE = "readme.md" if sys.platform == "linux" else "other.md"
+
+
+class Site:
+    def __init__(self, backend, folder):
+        self.backend = backend
+        self.folder = folder
+
+    def write(self, files):
+        """Each path gets its text or bytes, or is removed if given None."""
+        for path, content in files.items():
+            target = self.folder / path
+            if content is None:
+                target.unlink()
+            else:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    async def sync(self, env=None, **options):
+        loaded = settings.load({}, variables(self.backend, **(env or {})), ROOT / "tests")
+        connector = Connector(loaded)
+        try:
+            return await sync(Ragflow(connector, loaded.api_key), scan(self.folder), Options(**options))
+        finally:
+            await connector.close()
+
+    @property
+    def documents(self):
+        return [document for dataset in self.backend.account.datasets for document in dataset.documents]
+
+    def document(self, name):
+        (found,) = (document for document in self.documents if document.name == name)
+        return found
+
+    def texts(self):
+        """Each document's name and searchable text."""
+        texts = {document.name: "\n\n".join(chunk.content for chunk in document.chunks) for document in self.documents}
+        assert len(texts) == len(self.documents)
+        return texts
+
+    def uploaded(self):
+        return [data for files in self.backend.uploads for _, data in files]
+
+
+async def assert_no_write(site, **options):
+    before = len(site.backend.writes)
+    report = await site.sync(**options)
+    assert (site.backend.writes[before:], report.changes, report.in_step) == ([], {}, True)
+
+
+async def hits(site, question):
+    async with connect(site.backend) as assistant:
+        return await assistant.files(question)
+
+
+@asynccontextmanager
+async def open_site(version, folder):
+    backend = await WritableRagflow(version).start()
+    folder.mkdir()
+    try:
+        yield Site(backend, folder)
+    finally:
+        await backend.stop()
+    for seen in backend.writes:
+        assert "delete_all" not in seen.body
+        assert seen.method != "DELETE" or seen.body["ids"]
+        assert not seen.path.endswith("/chunks") or seen.body["document_ids"]

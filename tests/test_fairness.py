@@ -1,0 +1,107 @@
+"""No caller stalls another, and none takes unbounded memory."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from connector.ragflow import caller, paging, pool
+from tests.fake import faults
+from tests.harness import connect, notes, until
+
+QUESTIONS = {"question": "hung 0", "extra_questions": [f"hung {number}" for number in range(1, 5)]}
+TAGGED = {"name": "tag", "comparison_operator": "not empty"}
+
+
+@asynccontextmanager
+async def in_flight(backend, route, calls):
+    """Calls that hang, once RAGFlow has all the requests of theirs that it will get."""
+    tasks = [asyncio.create_task(call) for call in calls]
+    await until(lambda: len(backend.sent(route)) >= 8)
+    await asyncio.sleep(0.1)
+    yield
+    assert not any(task.done() for task in tasks)
+    for task in tasks:
+        task.cancel()
+
+
+async def test_slow_answers_leave_room_for_searches(backend):
+    backend.account.add_chat("Helper", backend.account.datasets)
+    backend.faults.append(faults.on("/completions", faults.hang))
+    async with connect(backend, tools="answer") as assistant:
+        answers = [assistant.text("answer", question="pump") for _ in range(12)]
+        async with in_flight(backend, "/completions", answers):
+            assert len(await assistant.ids()) == 6
+
+
+async def test_two_searches_that_hang_leave_room_for_the_same_dataset(backend):
+    backend.faults.append(faults.on("/retrieval", faults.hang, when=lambda seen: "hung" in seen.body["question"]))
+    async with connect(backend) as assistant:
+        await assistant.search()
+        async with in_flight(backend, "/retrieval", [assistant.search(**QUESTIONS) for _ in range(2)]):
+            for _ in range(5):
+                assert len(await assistant.ids()) == 6
+
+
+@pytest.mark.parametrize("datasets", [1, 3])
+async def test_many_searches_on_a_hung_model_leave_room_for_another_model(backend, datasets):
+    healthy = backend.account.datasets[0].id
+    for number in range(datasets):
+        backend.account.add(f"Hung {number}", model="hung@Local").add("a.md", ["pump"])
+    backend.faults.append(
+        faults.on("/retrieval", faults.hang, when=lambda seen: healthy not in seen.body["dataset_ids"])
+    )
+    async with connect(backend) as assistant:
+        searches = [assistant.search(dataset_ids=f"Hung {number % datasets}") for number in range(30)]
+        async with in_flight(backend, "/retrieval", searches):
+            assert len(await assistant.ids(dataset_ids="Manuals")) == 6
+
+
+async def test_many_searches_on_a_hung_reranker_leave_room_for_one_without_it(backend):
+    backend.faults.append(faults.on("/retrieval", faults.hang, when=lambda seen: "rerank_id" in seen.body))
+    async with (
+        connect(backend, rerank_id="msmarco-rerank@Local") as assistant,
+        in_flight(backend, "/retrieval", [assistant.search() for _ in range(30)]),
+    ):
+        assert len(await assistant.ids(rerank_id="none")) == 6
+
+
+async def test_cancelled_calls_give_their_turns_back(backend):
+    backend.faults.append(faults.on("/retrieval", faults.hang, when=lambda seen: "hung" in seen.body["question"]))
+    async with connect(backend) as assistant:
+        for _ in range(3):
+            backend.requests.clear()
+            async with in_flight(backend, "/retrieval", [assistant.search(**QUESTIONS) for _ in range(4)]):
+                pass
+            await until(lambda: all(seen.cancelled for seen in backend.sent("/retrieval")))
+        assert len(await assistant.ids()) == 6
+
+
+def add_heavy(backend, name):
+    """Its list takes about 1 MB."""
+    dataset = backend.account.add(name)
+    for number in range(100):
+        dataset.add(f"{number}.md", [] if number else ["pump"], {"tag": f"{number} " * 3300})
+
+
+async def test_cached_lists_are_bounded_in_bytes(backend, monkeypatch):
+    monkeypatch.setattr(pool, "_DOCUMENT_BYTES", 2_500_000)
+    for name in "ABC":
+        add_heavy(backend, name)
+    async with connect(backend) as assistant:
+        listed = []
+        for name in "ABACAB":
+            backend.requests.clear()
+            await assistant.search(dataset_ids=name, metadata_condition=TAGGED)
+            listed.append(len(backend.sent("/documents")))
+    assert listed == [1, 1, 0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(("module", "limit"), [(paging, 500_000), (caller, 1_500_000)])
+async def test_lists_past_a_calls_memory_are_refused(backend, monkeypatch, module, limit):
+    monkeypatch.setattr(module, "HELD_BYTES", limit)
+    for name in "AB":
+        add_heavy(backend, name)
+    async with connect(backend) as assistant:
+        assert "MiB" in await assistant.error(question="pump", metadata_condition=TAGGED)
+        assert notes(await assistant.search(dataset_ids="Manuals")) == ""

@@ -1,0 +1,151 @@
+"""Which files go up, and as which bytes."""
+
+import base64
+import os
+import random
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from connector.errors import SettingsError
+from connector.sync.scan import scan
+from tests.syncing import Site
+
+KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA\n-----END OPENSSH PRIVATE KEY-----\n"
+PROSE = "# Wartung\n\nDie Dichtung für die Pumpe hält länger, wenn das Öl regelmäßig geprüft wird.\n"
+CHINESE = "# 维护\n\n每运行四千小时更换一次水泵的轴封，并检查轴承的温度。\n"
+
+
+def scanned(folder, files):
+    Site(None, folder).write(files)
+    return scan(folder)
+
+
+def test_hidden_and_ignored_files_stay_home(tmp_path):
+    home = [
+        ".env",
+        ".git/config",
+        "a/.env.local",
+        "~$a.docx",
+        "a.md~",
+        "x.log",
+        "build/keep.log",
+        "a/top.md",
+        "a/b/x.tmp",
+    ]
+    sent = ["a/keep.log", "a/b/top.md", "top.md", "x.tmp", "a/build"]
+    rules = {
+        ".gitignore": "\ufeff*.log\r\n!\r\nbuild/\r\n",
+        "a/.gitignore": "!keep.log\n/top.md\n*.tmp".encode("utf-16"),
+    }
+    found = scanned(tmp_path, dict.fromkeys(home + sent, "text") | rules)
+    assert (set(found.files), found.skipped, found.failed) == (set(sent), {}, {})
+
+
+def test_the_repository_around_the_folder_has_its_say(tmp_path):
+    rules = {".gitignore": "/docs/draft.md\nsite/\n*.log\n", ".git/info/exclude": "mine.md\n"}
+    paths = ["docs/draft.md", "docs/mine.md", "docs/a.md", "site/index.html", "site/build.log"]
+    scanned(tmp_path, rules | dict.fromkeys(paths, "text"))
+    assert list(scan(tmp_path / "docs").files) == ["a.md"]
+    assert list(scan(tmp_path / "site").files) == ["index.html"]
+
+
+def test_a_worktree_keeps_to_the_rules_of_its_repository(tmp_path):
+    links = {"tree/.git": "gitdir: ../main/.git/worktrees/tree\n", "main/.git/worktrees/tree/commondir": "../..\n"}
+    scanned(tmp_path, links | {"main/.git/info/exclude": "mine.md", "tree/mine.md": "text", "tree/a.md": "text"})
+    assert list(scan(tmp_path / "tree").files) == ["a.md"]
+
+
+def test_a_folder_that_is_let_in_brings_no_ignored_file(tmp_path):
+    files = {".gitignore": "*.log", "a/.gitignore": "!keep/", "a/keep/x.log": "text", "a/keep/x.md": "text"}
+    assert list(scanned(tmp_path, files).files) == ["a/keep/x.md"]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="It is compared with git.")
+def test_random_rules_ignore_what_git_ignores(tmp_path):
+    def git(*words):
+        alone = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+        return subprocess.run(["git", *words], cwd=tmp_path, env=alone, check=True, capture_output=True, text=True)
+
+    patterns = ["*.log", "a", "b/", "/a", "a/*", "a/**", "**/b", "*", "*/", "a/b", "x.md ", "a/**/x.md", "b/**/", "**"]
+    patterns += [f"!{pattern}" for pattern in patterns]
+    folders, choose = ["", "a/", "a/b/", "b/", "a/a/", "a/b/a/"], random.Random(1).choices
+    scanned(tmp_path, {folder + name: "text" for folder in folders for name in ("x.md", "x.log")})
+    git("init")
+    for _ in range(100):
+        rules = {f"{folder}.gitignore": "\n".join(choose(patterns, k=2)) for folder in folders[:3]}
+        found = scanned(tmp_path, rules)
+        assert set(found.files) == set(git("ls-files", "--others", "--exclude-standard").stdout.split()) - set(rules)
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("deploy", KEY),
+        ("notes.md", "x" * (256 * 1024 - 20) + KEY),
+        ("notes.txt", KEY.encode("utf-16")),
+        ("account.json", '{"private_key": "-----BEGIN PRIVATE KEY-----\\nMIIE"}'),
+        ("backup.asc", "-----BEGIN PGP PRIVATE KEY BLOCK-----\r\n\r\nlQOY"),
+        ("Key.java", '"-----BEGIN PRIVATE KEY-----",\n    "' + "MIIE" * 16),
+        ("key.xml", "-----BEGIN PRIVATE KEY-----&#10;" + "MIIE" * 16),
+        *(
+            ("cluster.yaml", b"client-key-data: " + base64.b64encode(KEY.replace("OPENSSH ", kind).encode()))
+            for kind in ("", "RSA ", "EC ", "OPENSSH ", "ENCRYPTED ")
+        ),
+        ("putty.txt", "PuTTY-User-Key-File-3: ssh-rsa"),
+        ("id_ed25519", "text"),
+        ("prod.env", "PASSWORD=1"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_keys_stay_home(tmp_path, path, content):
+    found = scanned(tmp_path, {path: content, "guide.md": "It starts with `-----BEGIN RSA PRIVATE KEY-----`."})
+    assert (list(found.files), list(found.skipped)) == (["guide.md"], [path])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no named pipes among its files.")
+def test_only_links_to_files_that_go_up_are_followed(tmp_path):
+    scanned(tmp_path, {"outside/a.md": "a", "docs/a.md": "a", "docs/.env": "KEY=1"})
+    links = {"out.md": "../outside/a.md", "folder": "../outside", "env.md": ".env", "loop": "loop", "in.md": "a.md"}
+    for name, target in links.items():
+        (tmp_path / "docs" / name).symlink_to(target)
+    os.mkfifo(tmp_path / "docs" / "pipe.md")
+    found = scan(tmp_path / "docs")
+    assert (set(found.files), set(found.skipped)) == ({"a.md", "in.md"}, {*links, "pipe.md"} - {"in.md"})
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [(PROSE, "utf-8"), (PROSE, "utf-16"), (PROSE, "utf-16-le"), (PROSE, "cp1252"), (CHINESE, "gbk")],
+)
+def test_text_goes_up_as_utf8(tmp_path, text, encoding):
+    (file,) = scanned(tmp_path, {"a.md": text.encode(encoding)}).files.values()
+    assert (b"".join(file.blocks()), file.size) == (text.encode(), len(text.encode()))
+
+
+def test_documents_go_up_as_they_are_and_other_binaries_are_named(tmp_path):
+    data = b"\x89PNG\0\xff\xfe"
+    found = scanned(tmp_path, {"a.pdf": data, "a.png": data, "mixed.md": CHINESE.encode() + b"\x81\xff\x8d"})
+    assert b"".join(found.files["a.pdf"].blocks()) == data
+    assert list(found.skipped) == ["a.png"]
+    assert "save it as UTF-8" in found.failed["mixed.md"]
+
+
+def test_a_decomposed_name_is_the_same_path(tmp_path):
+    assert list(scanned(tmp_path, {"re\u0301sume\u0301.md": "a"}).files) == ["résumé.md"]
+
+
+def test_a_folder_whose_rules_cannot_be_read_keeps_its_documents(tmp_path):
+    found = scanned(tmp_path, {"a/.gitignore": CHINESE.encode() + b"\x81\xff\x8d", "a/secret.md": "text"})
+    assert (found.files, list(found.failed), found.left_out("a/b/old.md")) == ({}, ["a"], True)
+    with pytest.raises(SettingsError, match="gitignore"):
+        scan(tmp_path / "a")
+
+
+@pytest.mark.parametrize("lines", [0, 1, 200])
+def test_rules_that_a_shell_appended_in_utf16_drop_no_earlier_rule(tmp_path, lines):
+    rules = b"secret.md\n" + b"*.log\n" * lines + "*.tmp\r\n".encode("utf-16-le")
+    found = scanned(tmp_path, {"a/.gitignore": rules, "a/secret.md": "text"})
+    assert (found.files, list(found.failed)) == ({}, ["a"])
