@@ -196,7 +196,7 @@ async def test_chats_are_listed(found):
 
 async def test_an_unknown_dataset_is_named_in_the_error(found):
     async with connected() as assistant:
-        error = await assistant.error(question="anything", dataset_ids=[found.dataset["name"] + " (no such)"])
+        error = await assistant.error(question="anything", dataset_ids=[found.dataset["name"] + "~"])
     assert "No dataset has the name" in error
     assert "Nearest" in error
 
