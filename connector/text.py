@@ -70,8 +70,7 @@ def size(text: str) -> int:
 
 def json_size(text: str) -> int:
     """The bytes that `text` takes between the quotes of a JSON string."""
-    quoted = encode_basestring(text)
-    return (len(quoted) if quoted.isascii() else size(quoted)) - len('""')
+    return size(encode_basestring(text)) - len('""')
 
 
 def encodable(text: str) -> str:
@@ -110,8 +109,12 @@ def redact(text: str, *secrets: str) -> str:
 
 def some(items: Collection[str], most: int = 5) -> str:
     """The first few items, and how many more there are."""
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(islice(items, most)) + more
+    return first_of(list(islice(items, most)), len(items))
+
+
+def first_of(shown: Collection[str], total: int) -> str:
+    more = f" and {total - len(shown)} more" if total > len(shown) else ""
+    return ", ".join(shown) + more
 
 
 def count(number: int, noun: str) -> str:

@@ -14,8 +14,7 @@ from connector import limits
 from connector.arguments import absent, decoded, listed
 from connector.models import Document, Json
 from connector.scope import filter_values
-from connector.scope.names import first_of
-from connector.text import fold, quote
+from connector.text import first_of, fold, quote
 
 _SHAPE = '{"logic":"and","conditions":[{"name":"year","comparison_operator":">=","value":"2024"}]}'
 _INCOMPLETE = f"each condition needs name, comparison_operator and value, as in {_SHAPE}"

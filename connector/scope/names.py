@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 
 from connector.errors import ArgumentError, Missing
 from connector.tasks import paced
-from connector.text import fold, quote, some
+from connector.text import first_of, fold, quote, some
 
 _OFFERED = 5
 _COMPARED = 15  # Closely, which is slow.
@@ -131,8 +131,3 @@ def exactly_one(kind: str, found: Sequence[T], where: Callable[[T], str] | None 
 
 def quoted(items: Sequence[Named], most: int = 5) -> str:
     return first_of([quote(item.name) for item in items[:most]], len(items))
-
-
-def first_of(shown: Sequence[str], total: int) -> str:
-    more = f" and {total - len(shown)} more" if total > len(shown) else ""
-    return ", ".join(shown) + more
