@@ -9,6 +9,8 @@ from connector.output.fields import non_empty
 from connector.output.sources import Sources
 from connector.text import clip, json_size, to_json
 
+UNORDERED = "The order of chunks marked unordered is unknown: RAGFlow recorded no position for them."
+
 
 @dataclass(frozen=True)
 class DocumentWriter:

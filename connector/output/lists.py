@@ -10,6 +10,8 @@ from connector.output.budget import Budget
 from connector.output.fields import left_out_note, non_empty, pagination
 from connector.text import clip, size, to_json
 
+NO_DATASETS = "This key sees no datasets. Create one in RAGFlow, or have one shared."
+
 _VALUES_IN_A_ROW = 4  # The most long values that a row has.
 _ROUND_SIZE = 5
 _SHORTEST_VALUE = 40

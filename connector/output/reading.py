@@ -9,7 +9,7 @@ from connector.arguments import ListArguments
 from connector.excerpts.markup import without_noise
 from connector.models import Chunk, Document, Json
 from connector.output.budget import Budget, enough_for, largest_count
-from connector.output.document import DocumentWriter
+from connector.output.document import UNORDERED, DocumentWriter
 from connector.output.fields import left_out_note, non_empty, pagination
 from connector.output.sources import Sources
 from connector.text import clip, size, to_json
@@ -29,7 +29,6 @@ _MOST_HEADINGS = 2000
 _HEADING_BYTES = 100
 _HEADINGS_SHARE = 1 / 3
 _BYTES_AROUND_HEADINGS = 160  # For the field's name and the notes on them.
-_UNORDERED = "The order of chunks marked unordered is unknown: RAGFlow recorded no position for them."
 
 
 @dataclass
@@ -111,7 +110,7 @@ def _notes(text: Text, headings: Sequence[Json]) -> list[str]:
         return [f"This document has no text to read. It is disabled, not parsed yet, or its parsing failed.{reason}"]
     if not text.page:
         return [f"Page {text.paging.page} is past the end."]
-    notes = [_UNORDERED] if any(chunk.position is None for chunk in text.page) else []
+    notes = [UNORDERED] if any(chunk.position is None for chunk in text.page) else []
     if headings:
         notes.append(HOW_TO_JUMP)
     if len(headings) < len(text.headings):

@@ -53,9 +53,8 @@ async def _datasets(call: Call, paging: ListArguments) -> str:
         }
         for dataset in shown
     ]
-    if_empty = "This key sees no datasets. Create one in RAGFlow, or have one shared."
     notes = [HOW_TO_LIST] if rows else []
-    return lists.write(call, lists.Listing("datasets", rows, len(datasets), if_empty, notes), paging)
+    return lists.write(call, lists.Listing("datasets", rows, len(datasets), lists.NO_DATASETS, notes), paging)
 
 
 async def _documents(call: Call, arguments: SearchArguments, paging: ListArguments) -> str:

@@ -13,7 +13,6 @@ from connector.tools.base import READ_ONLY, Tool
 _VERSION_BYTES = 60
 _RERANKER_BYTES = 120
 _UNREAD = {"status": "unknown"}
-_IF_EMPTY = "This key sees no datasets. Create one in RAGFlow, or have one shared."
 
 
 async def list_datasets(call: Call, arguments: ListArguments) -> Reply:
@@ -21,7 +20,7 @@ async def list_datasets(call: Call, arguments: ListArguments) -> Reply:
     call.ragflow.renew()  # People ask for this list to see what has changed.
     datasets = await resolve.datasets(call)
     shown = datasets[arguments.offset : arguments.offset + arguments.page_size]
-    listing = lists.Listing("datasets", [_row(dataset) for dataset in shown], len(datasets), _IF_EMPTY)
+    listing = lists.Listing("datasets", [_row(dataset) for dataset in shown], len(datasets), lists.NO_DATASETS)
     if call.settings.format == "full":
         return Reply(lists.write_lines(listing, arguments))
     listing = await _with_status(call, listing, shown)

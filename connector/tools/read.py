@@ -8,7 +8,7 @@ from connector.call import Call
 from connector.errors import ArgumentError, ConnectorError, Missing, Refused
 from connector.models import Chunk, Picture, Reply
 from connector.output.budget import Budget, enough_for
-from connector.output.document import DocumentWriter
+from connector.output.document import UNORDERED, DocumentWriter
 from connector.output.sources import Sources
 from connector.ragflow.chunk_order import UNKNOWN_ORDER, ChunkOrder
 from connector.scope import resolve
@@ -16,7 +16,6 @@ from connector.tasks import outcome
 from connector.text import quote, size, to_json
 from connector.tools.base import READ_ONLY, Tool
 
-_UNORDERED = "The order of chunks marked unordered is unknown: RAGFlow recorded no position for them."
 _REASON_BYTES = 200
 _ROW_FIELD_BYTES = 30  # The least that a chunk takes beside its content.
 
@@ -109,7 +108,7 @@ async def _in_order(call: Call, writer: DocumentWriter, order: ChunkOrder, start
 
     def write(count: int) -> str:
         chunks = [chunk for _, chunk in numbered[:count]]
-        caveats = [_UNORDERED] if any(chunk.position is None for chunk in chunks) else []
+        caveats = [UNORDERED] if any(chunk.position is None for chunk in chunks) else []
         notes = writer.budget.short_notes([*caveats, *call.notes])
         if count == len(numbered):
             return writer.write(chunks, [*notes, "End of the document."])
