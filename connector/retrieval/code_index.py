@@ -66,7 +66,7 @@ class _Caches:
 _caches = WeakKeyDictionary[Connector, _Caches]()
 
 
-async def off_the_loop(work: Callable[[], T]) -> T:
+async def on_the_worker(work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_worker, work)
 
 
@@ -84,8 +84,8 @@ async def index_of(ragflow: Ragflow, datasets: Sequence[Dataset]) -> Index:
             found = [file for each in downloads for file in await each.run()]
             unparsed = [file for file in found if file.data is not None]
             for start in range(0, len(unparsed), _BATCH):
-                await off_the_loop(partial(_parse, caches, unparsed[start : start + _BATCH]))
-            graph = await off_the_loop(partial(_link, caches, ragflow.tenant, names, found))
+                await on_the_worker(partial(_parse, caches, unparsed[start : start + _BATCH]))
+            graph = await on_the_worker(partial(_link, caches, ragflow.tenant, names, found))
     except TimedOut:
         done = [file for each in downloads for file in each.done.values()]
         parsed = sum(file.data is None for file in done)

@@ -32,16 +32,16 @@ class CodeArguments(Arguments, frozen=True):
 async def code(call: Call, arguments: CodeArguments) -> Reply:
     # Late: a server that only lists this tool needs no parser and no thread.
     from connector.output.code import Question, answer
-    from connector.retrieval.code_index import index_of, off_the_loop
+    from connector.retrieval.code_index import index_of, on_the_worker
 
     budget = Budget(arguments.max_bytes or call.settings.max_bytes)
     question = Question(arguments.symbol, arguments.relation, arguments.depth, arguments.page)
 
     async def attempt() -> Reply:
-        await call.ragflow.datasets(current=True)  # A repository that was just synced may hold a caller.
-        datasets = await resolve.datasets(call, [arguments.dataset_id] if arguments.dataset_id else [])
+        # A repository that was just synced may hold a caller.
+        datasets = await resolve.datasets(call, [arguments.dataset_id] if arguments.dataset_id else [], current=True)
         index = await index_of(call.ragflow, datasets)
-        return Reply(await off_the_loop(partial(answer, index, datasets, question, budget, call.notes)))
+        return Reply(await on_the_worker(partial(answer, index, datasets, question, budget, call.notes)))
 
     return await call.renewing(attempt)
 
