@@ -4,8 +4,9 @@ import argparse
 import asyncio
 import sys
 from collections.abc import AsyncIterator
+from pathlib import Path
 
-from bench import growth
+from bench import cpu, growth, questions
 from bench.client import Server
 from bench.measures import FAULTS, Comparison, Row
 from tests.fake import KEY
@@ -46,6 +47,9 @@ def main() -> None:
     parser.add_argument("--server", action="append", nargs="+", metavar=("NAME", "KEY=VALUE"), help="a column")
     parser.add_argument("--backend-port", type=int, default=0, help="the fake RAGFlow's port (default: a free one)")
     parser.add_argument("--calls", type=int, default=20_000, help="searches in the long run; 0 skips it")
+    parser.add_argument(
+        "--questions", type=Path, nargs="+", metavar="FILE", help="measure only CPU, on the chunks of question files"
+    )
     given = parser.parse_args()
     try:
         servers = [
@@ -57,7 +61,11 @@ def main() -> None:
     if not given.backend_port and not all(server.started_here for server in servers):
         parser.error("a server with a URL and no command needs --backend-port")
     try:
-        asyncio.run(_run(servers, given.backend_port, given.calls))
+        if given.questions:
+            rows = cpu.rows(servers, given.backend_port, questions.read(given.questions))
+            asyncio.run(_table(["Server CPU for a warm search", *(server.name for server in servers)], rows))
+        else:
+            asyncio.run(_run(servers, given.backend_port, given.calls))
     except (*FAULTS, OSError) as error:
         sys.exit(f"The benchmark stopped: {error!r}")
 

@@ -1,4 +1,4 @@
-"""The fake RAGFlow with generated prose, and a ranking that costs next to nothing."""
+"""The fake RAGFlow with generated prose or a question file's chunks, and a ranking that costs next to nothing."""
 
 import random
 import zlib
@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from bench.questions import WIDE, QuestionSet
 from connector.models import Json
 from tests.fake import FakeRagflow
 
@@ -54,11 +55,13 @@ class Backend(FakeRagflow):
 
     def rank(self, body: Json, chunks: list[Any]) -> tuple[list[tuple[Any, float]], int]:
         """As many hits as were asked for: a server that asks for more than it shows pays for them."""
-        first = zlib.crc32(body["question"].encode())
-        places = range(min(body.get("page_size", 30), len(chunks)))
-        hits = [(chunks[(first + place) % len(chunks)], 0.9 - place / 200) for place in places]
+        hits = self._hits(body["question"], chunks, body.get("page_size", 30))
         self.replies.setdefault(body["question"], []).append([hit for hit, _ in hits])
         return hits, len(hits)
+
+    def _hits(self, asked: str, chunks: list[Any], count: int) -> list[tuple[Any, float]]:
+        first = zlib.crc32(asked.encode())
+        return [(chunks[(first + index) % len(chunks)], 0.9 - index / 200) for index in range(min(count, len(chunks)))]
 
     def answered(self, asked: str, text: str) -> bool:
         """Whether every model was asked and the result holds a hit. Some servers report a failure as a success."""
@@ -68,9 +71,29 @@ class Backend(FakeRagflow):
         return shown and len(models) == self.models
 
 
+class RecordedBackend(Backend):
+    """Serves the first dataset of a question file, with the rankings that RAGFlow gave."""
+
+    def __init__(self, question_set: QuestionSet) -> None:
+        super().__init__(documents=0)
+        recorded = question_set.datasets[0]
+        self._rankings = recorded["rankings"][WIDE]
+        texts: dict[str, list[str]] = {}
+        for chunk in recorded["chunks"]:
+            texts.setdefault(chunk["document"], []).append(chunk["content"])
+        dataset = self.account.datasets[0]
+        stored = {name: iter(dataset.add(name, contents).chunks) for name, contents in texts.items()}
+        self._by_index = [next(stored[chunk["document"]]) for chunk in recorded["chunks"]]
+
+    def _hits(self, asked: str, chunks: list[Any], count: int) -> list[tuple[Any, float]]:
+        return [(self._by_index[index], similarity) for index, similarity, *_ in self._rankings[asked][:count]]
+
+
 @asynccontextmanager
-async def serving(latency: float = 0, port: int = 0, **sizes: int) -> AsyncIterator[Backend]:
-    backend = Backend(**sizes)
+async def serving(
+    latency: float = 0, port: int = 0, question_set: QuestionSet | None = None, **sizes: int
+) -> AsyncIterator[Backend]:
+    backend = RecordedBackend(question_set) if question_set else Backend(**sizes)
     backend.latency = latency  # type: ignore[assignment]
     await backend.start(port)  # type: ignore[no-untyped-call]
     try:

@@ -58,9 +58,16 @@ class Session:
             raise Failed(str(reply))
         return dict(reply["result"])
 
+    async def takes(self, argument: str) -> bool:
+        """Whether the server's search tool has this argument."""
+        tools = {tool["name"]: tool for tool in (await self.request("tools/list", {}))["tools"]}
+        return argument in tools.get(self.server.tool, {}).get("inputSchema", {}).get("properties", {})
+
     async def search(self, extra_questions: int = 0, **arguments: object) -> None:
-        asked = [question(next(_numbers)) for _ in range(1 + extra_questions)]
-        arguments |= {"question": asked[0], **({"extra_questions": asked[1:]} if extra_questions else {})}
+        await self.ask([question(next(_numbers)) for _ in range(1 + extra_questions)], **arguments)
+
+    async def ask(self, asked: list[str], **arguments: object) -> None:
+        arguments |= {"question": asked[0], **({"extra_questions": asked[1:]} if asked[1:] else {})}
         result = await self.request("tools/call", {"name": self.server.tool, "arguments": arguments})
         text = "".join(block.get("text", "") for block in result["content"])
         if not all(self.backend.answered(each, text) for each in asked):

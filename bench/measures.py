@@ -17,7 +17,7 @@ from tests.fake import KEY
 LATENCY = 0.15
 FAULTS = (Failed, TimeoutError, aiohttp.ClientError)
 _IMPORTS = "import mcp.server.stdio, aiohttp"
-_WARM_UP, _CPU_CALLS = 20, 300
+WARM_UP, CPU_CALLS = 20, 300
 
 Job = Callable[[], Awaitable[object]]
 Row = list[str]
@@ -110,8 +110,7 @@ class Comparison:
 
     async def _fan_out(self) -> AsyncIterator[Row]:
         async def three_questions(opened: Session) -> Job:
-            tools = {tool["name"]: tool for tool in (await opened.request("tools/list", {}))["tools"]}
-            if "extra_questions" in tools.get(opened.server.tool, {}).get("inputSchema", {}).get("properties", {}):
+            if await opened.takes("extra_questions"):
                 return partial(opened.search, extra_questions=2)
             return partial(at_once, opened.search, 3)
 
@@ -123,7 +122,7 @@ class Comparison:
         async with self._serving() as backend, self._all(backend) as (sessions, _):
             watched = [opened for opened in sessions if opened.server.started_here or opened.server.pid]
             failures, before = {}, {}
-            for turn in range(-_WARM_UP, _CPU_CALLS):
+            for turn in range(-WARM_UP, CPU_CALLS):
                 if turn == 0:
                     before = {opened: opened.cpu_seconds() for opened in watched}
                 for opened in list(watched):
@@ -132,7 +131,7 @@ class Comparison:
                     except FAULTS as error:
                         failures[opened.server] = failed(opened.server, error)
                         watched.remove(opened)
-            cpu = {opened.server: 1000 * (opened.cpu_seconds() - before[opened]) / _CPU_CALLS for opened in watched}
+            cpu = {opened.server: 1000 * (opened.cpu_seconds() - before[opened]) / CPU_CALLS for opened in watched}
             first = next(iter(cpu.values()), 1)
             cells = {server: f"{ms / first:.2f} ({ms:.1f} ms)" for server, ms in cpu.items()}
             yield self._row("Server CPU a warm search / the first column's", failures | cells)

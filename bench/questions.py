@@ -22,6 +22,9 @@ class Question(NamedTuple):
     kind: str  # What it is counted under.
     held: bool  # Kept out of every fit and choice.
     absent: str  # For a question with no answer, its term that no document holds.
+    document: str  # The document that has the answer. Only the sets of work documents record it.
+    sent: str  # The query that an assistant would send for this question, if the file has one.
+    wordings: list[str]  # The wordings that the assistant would send with that query.
 
 
 class QuestionSet(NamedTuple):
@@ -46,6 +49,9 @@ def _read(file: Path) -> QuestionSet:
             kind="" if "split" in item else item.get("kind") or ("two-part" if item.get("parts") else "single"),
             held=item.get("split") == "held",
             absent=item.get("absent", ""),
+            document=item.get("document", ""),
+            sent=item.get("sent", ""),
+            wordings=item.get("wordings", []),
         )
         for item in data["questions"]
     ]

@@ -1,0 +1,48 @@
+"""Server CPU for searches on real text: the chunks and rankings of question files."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack
+from itertools import cycle, islice
+
+from bench.backend import serving
+from bench.client import Server, Session, session
+from bench.measures import CPU_CALLS, WARM_UP, Row
+from bench.questions import QuestionSet
+from connector.models import Json
+
+Search = tuple[str, Json]  # A question and further arguments.
+
+
+async def rows(servers: Sequence[Server], backend_port: int, sets: Sequence[QuestionSet]) -> AsyncIterator[Row]:
+    for question_set in sets:
+        async with serving(port=backend_port, question_set=question_set) as backend, AsyncExitStack() as stack:
+            sessions = [await stack.enter_async_context(session(server, backend)) for server in servers]
+            searches: list[Search] = [(item.parts[0], {}) for item in question_set.questions]
+            times = await _milliseconds([(opened, searches) for opened in sessions])
+            yield [f"{question_set.name} / the first column's", *(f"{ms / times[0]:.2f} ({ms:.1f} ms)" for ms in times)]
+
+            if any(item.wordings for item in question_set.questions) and await sessions[0].takes("wordings"):
+                second = await stack.enter_async_context(session(servers[0], backend))
+                cost = await _cost_of_a_wording(sessions[0], second, question_set)
+                yield [f"{question_set.name}: added by each wording", f"{cost:.0%}", *["n/a"] * len(servers[1:])]
+
+
+async def _cost_of_a_wording(first: Session, second: Session, question_set: QuestionSet) -> float:
+    items = [item for item in question_set.questions if item.wordings]
+    plain: list[Search] = [(item.sent, {}) for item in items]
+    worded: list[Search] = [(item.sent, {"wordings": item.wordings}) for item in items]
+    without, with_wordings = await _milliseconds([(first, plain), (second, worded)])
+    return (with_wordings / without - 1) * len(items) / sum(len(item.wordings) for item in items)
+
+
+async def _milliseconds(jobs: Sequence[tuple[Session, Sequence[Search]]]) -> list[float]:
+    """The mean CPU time of a search in each session. Sessions take turns, so a busy machine slows all alike."""
+
+    async def run(rounds: int) -> list[float]:
+        for turn in islice(zip(*(cycle(searches) for _, searches in jobs), strict=True), rounds):
+            for (opened, _), (question, arguments) in zip(jobs, turn, strict=True):
+                await opened.ask([question], dataset_ids=opened.backend.dataset_ids, **arguments)
+        return [opened.cpu_seconds() for opened, _ in jobs]
+
+    before, after = await run(WARM_UP), await run(CPU_CALLS)
+    return [1000 * (end - start) / CPU_CALLS for start, end in zip(before, after, strict=True)]
