@@ -20,7 +20,7 @@ class Question(NamedTuple):
     answers: list[str]
     contexts: list[str]
     kind: str  # What it is counted under.
-    held: bool  # Kept out of every fit and choice.
+    split: str  # "open", "held" (kept out of every fit and choice), or empty in a set without halves.
     absent: str  # For a question with no answer, its term that no document holds.
     document: str  # The document that has the answer. Only the sets of work documents record it.
     sent: str  # The query that an assistant would send for this question, if the file has one.
@@ -47,7 +47,7 @@ def _read(file: Path) -> QuestionSet:
             answers=item["answers"],
             contexts=item.get("contexts") or [_with_context(answer, data) for answer in item["answers"]],
             kind="" if "split" in item else item.get("kind") or ("two-part" if item.get("parts") else "single"),
-            held=item.get("split") == "held",
+            split=item.get("split", ""),
             absent=item.get("absent", ""),
             document=item.get("document", ""),
             sent=item.get("sent", ""),

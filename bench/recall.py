@@ -20,21 +20,24 @@ from mcp.types import TextContent
 
 from bench import questions
 from bench.questions import Question, QuestionSet, letters, shows
-from connector.excerpts.units import GAP
+from connector.excerpts.excerpt import GAP
 from connector.models import Json
 from connector.text import to_json
 
 OWN_REPLY = "ragflow"  # In place of a format: the start of RAGFlow's own reply.
-ALL_SETS = "All sets with a held half"
+WORK, FACTS = "All work documents", "All short facts"
+_SENT, _WORDINGS = "Open, as an assistant sends them", "Open, the same with `wordings`"
 _FORMATS = [OWN_REPLY, "json", "compact"]
 _SCORES = ("similarity", "term_similarity", "vector_similarity")
 _COMPACT_TEXT = re.compile(r"(?m)(?:^\t.*\n?)+")
+_COMPACT_SOURCE = re.compile(r"(?m)^Dataset “(.*)”, dataset_id|^\[\d+\] chunk_id")
+_DOUBT = re.compile(r"None of the hits|No hit shares|are weak")
 
 
 class Result(NamedTuple):
     texts: list[str]
     notes: str = ""
-    dataset_names: Sequence[str] = ()  # Of each hit, where the format gives them.
+    dataset_names: Sequence[str] = ()  # Of each hit.
 
 
 def _id(*parts: object) -> str:
@@ -94,16 +97,27 @@ def _own_reply(replay: Replay, item: Question, max_bytes: int) -> Result:
 
 
 async def _search(client: Client, item: Question, format: str, max_bytes: int) -> Result:
-    arguments = {"question": item.parts[0], "extra_questions": item.parts[1:], "format": format, "max_bytes": max_bytes}
-    result = await client.call_tool("ragflow_retrieval", arguments)
+    arguments = {"question": item.parts[0], "extra_questions": item.parts[1:], "wordings": item.wordings}
+    result = await client.call_tool("ragflow_retrieval", arguments | {"format": format, "max_bytes": max_bytes})
     (block,) = result.content
     if result.is_error or not isinstance(block, TextContent) or len(block.text.encode()) > max_bytes:
         raise SystemExit(f"The search failed: {block}")
     if format == "compact":
-        return Result(_COMPACT_TEXT.findall(block.text), " ".join(re.findall("(?m)^Note: .*", block.text)))
+        notes = " ".join(re.findall("(?m)^Note: .*", block.text))
+        return Result(_COMPACT_TEXT.findall(block.text), notes, list(_compact_datasets(block.text)))
     reply = json.loads(block.text)
     hits = reply["chunks"]
     return Result([hit["content"] for hit in hits], str(reply.get("notes")), [hit["dataset_name"] for hit in hits])
+
+
+def _compact_datasets(text: str) -> Iterator[str]:
+    """The dataset of each hit. Its line stands above all of its hits."""
+    dataset = ""
+    for name in _COMPACT_SOURCE.findall(text):
+        if name:
+            dataset = name
+        else:
+            yield dataset
 
 
 def _marks(question_set: QuestionSet, item: Question, result: Result) -> Iterator[tuple[str, bool]]:
@@ -111,8 +125,10 @@ def _marks(question_set: QuestionSet, item: Question, result: Result) -> Iterato
         yield "absent term named", item.absent in result.notes
         return
     unbroken = [part for text in result.texts for part in text.split(GAP)]
-    yield "found", shows(unbroken, item.answers)
+    yield "found", (is_found := shows(unbroken, item.answers))
     yield "in context", shows(unbroken, [*item.answers, *item.contexts])
+    if is_found and result.dataset_names and item.document:
+        yield "found under a doubting note", bool(_DOUBT.search(result.notes))
     if item.kind == "howto":
         answer = letters(item.answers[0])
         right = [d["name"] for d in question_set.datasets if any(answer in letters(c["content"]) for c in d["chunks"])]
@@ -148,10 +164,7 @@ async def measure(sets: Sequence[QuestionSet], half: str, max_bytes: int) -> Sco
 async def _measure_set(
     client: Client, replay: Replay, question_set: QuestionSet, half: str, max_bytes: int, scores: Scores
 ) -> None:
-    for item in question_set.questions:
-        if not item.kind and item.held != (half == "held"):
-            continue
-        names = [f"{question_set.name}: {item.kind}"] if item.kind else [question_set.name, ALL_SETS]
+    for names, item in _cases(question_set, half):
         for format in _FORMATS:
             if format == OWN_REPLY:
                 result = _own_reply(replay, item, max_bytes)
@@ -162,9 +175,22 @@ async def _measure_set(
                     scores[name, mark][format].append(passed)
 
 
+def _cases(question_set: QuestionSet, half: str) -> Iterator[tuple[list[str], Question]]:
+    """Each search to run, with the rows of the table that count it."""
+    for item in question_set.questions:
+        as_asked = item._replace(wordings=[])
+        if not item.split:
+            yield [f"{question_set.name}: {item.kind}"], as_asked
+        elif item.split == half:
+            yield [question_set.name, WORK if item.document else FACTS], as_asked
+        if item.sent:
+            yield [_SENT], as_asked._replace(parts=[item.sent])
+            yield [_WORDINGS], item._replace(parts=[item.sent])
+
+
 def table(scores: Scores) -> str:
     lines = ["| Questions | Measure | RAGFlow's own reply | `json` | `compact` |", "|---|---|---|---|---|"]
-    for (name, mark), by_format in sorted(scores.items(), key=lambda pair: (pair[0][0] == ALL_SETS, pair[0][0])):
+    for (name, mark), by_format in sorted(scores.items(), key=lambda pair: (pair[0][0][0].isupper(), pair[0][0])):
         marks = [by_format[format] for format in _FORMATS]
         cells = [
             f"{sum(passed)} of {len(passed)} ({sum(passed) / len(passed):.1%})" if passed else "" for passed in marks

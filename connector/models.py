@@ -7,6 +7,13 @@ Json = dict[str, Any]
 MARK_PREFIX = "mcp_sync_"  # Starts the metadata keys and upload names of a sync, which no result shows.
 
 
+def without_outline(metadata: Json) -> Json:
+    """The metadata without a PDF's bookmarks, which RAGFlow stores as `outline` and which can take kilobytes."""
+    outline = metadata.get("outline")
+    is_bookmarks = isinstance(outline, list) and all(isinstance(entry, dict) and "depth" in entry for entry in outline)
+    return {key: value for key, value in metadata.items() if key != "outline"} if is_bookmarks else metadata
+
+
 class Dataset(NamedTuple):
     id: str
     name: str

@@ -1,7 +1,19 @@
-"""Markup that costs bytes and tells a model nothing."""
+"""The markup in chunks: patterns for its blocks, removing noise, and rewriting HTML tables."""
 
 import re
 
+# Parts of verbose, multiline patterns.
+LISTING = r"""
+    ^ [ \t]*+ (?P<fence> `{3,}+ (?!.*`) | ~{3,}+ ) (?s:.*?) (?: (?P<closing> ^ [ \t]*+ (?P=fence) [`~ \t\r]*+ $ ) | \Z )
+"""
+HEADING = r"""
+    ^ (?P<marks> \#{1,6} ) [ ]++ (?P<marked> \S .*+ )
+    | ^ (?P<underlined> [\w`] .{0,100}+ ) \n (?P<underline> ={3,}+ | -{3,}+ | \*{3,}+ | ~{4,}+ ) \r? $
+"""
+HTML_ROW = r"(?i: <tr\b [^<]*+ (?: <(?!/?tr\b) [^<]*+ )*+ </tr> )"
+
+# All but tab and line breaks. Form feed and the separators count as line breaks.
+_CONTROL_CHARACTERS = bytes([*range(0x09), *range(0x0E, 0x1C), 0x1F, 0x7F])
 _POSITION_TAG = re.compile(r"@@[\d-]++(?:\t[\d.-]++){4}##")  # Where on a PDF's page the text lies.
 _PICTURE = re.compile(
     r""" base64, [A-Za-z0-9+/=]{40,}+ (?: \s*+ [A-Za-z0-9+/=]{40,}+ )*+ (?: \s*+ [A-Za-z0-9+/=]*+ (?=[)"']) )? """,
@@ -9,12 +21,11 @@ _PICTURE = re.compile(
 )
 _BARE_PICTURE = re.compile(r"(?<![A-Za-z0-9+/])(?=[A-Za-z0-9/]{0,900}+\+)[A-Za-z0-9+/]{1000,}+=*")  # As in a notebook.
 _ROWS = re.compile(
-    r"""
-    ^ [ ]*+ ``` (?s:.*?) (?: ^ [ ]*+ ``` | \Z )  # A table within a listing is code.
+    rf"""
+    {LISTING}  # A table within a listing is code.
     | (?P<rows>
         (?: <table\b[^<>]*+> \s*+ (?: <caption\b[^<>]*+> (?P<caption>[^<]*+) </caption> \s*+ )? )?
-        (?: (?: </?t(?:head|body|foot)\b[^<>]*+> \s*+ ){0,2}+
-            <tr\b [^<]*+ (?: <(?!/?tr\b) [^<]*+ )*+ </tr> \s*+ )++
+        (?: (?: </?t(?:head|body|foot)\b[^<>]*+> \s*+ ){{0,2}}+ {HTML_ROW} \s*+ )++
         (?: </t(?:head|body|foot)> \s*+ )? (?: </table> \n? )? )
     """,
     re.VERBOSE | re.MULTILINE,
@@ -26,7 +37,8 @@ _MOST_GROWTH = 3  # A table whose merged cells would make it larger still stays 
 
 
 def without_noise(text: str) -> str:
-    """The text without the data of inline pictures, and without RAGFlow's position tags."""
+    """The text without control characters, the data of inline pictures, and RAGFlow's position tags."""
+    text = text.encode(errors="surrogatepass").translate(None, _CONTROL_CHARACTERS).decode(errors="surrogatepass")
     # One character is found many times faster than a pattern.
     if "@" in text:
         text = _POSITION_TAG.sub("", text)
@@ -70,7 +82,7 @@ def _table(match: re.Match[str]) -> str:
 
 
 def _cells(row: list[tuple[str, str, str]], number: int, above: dict[int, tuple[str, int]]) -> list[str]:
-    """The row's texts, each in its own column. A cell that is merged downwards stands in each of its rows."""
+    """The row's texts, each in its own column. A merged cell is repeated in each of its rows and columns."""
     cells: list[str] = []
 
     def add_from_above() -> None:
@@ -81,9 +93,8 @@ def _cells(row: list[tuple[str, str, str]], number: int, above: dict[int, tuple[
         add_from_above()
         spans = {axis: int(length) for axis, length in _SPAN.findall(attributes)}
         text = _BREAK.sub(" ", content).strip().replace("|", r"\|")
-        width = spans.get("col", 1)
-        for cell in [text] + [""] * (width - 1):
-            above[len(cells)] = (cell, number + spans.get("row", 1) - 1)
-            cells.append(cell)
+        for _ in range(max(spans.get("col", 1), 1)):
+            above[len(cells)] = (text, number + spans.get("row", 1) - 1)
+            cells.append(text)
     add_from_above()
     return cells

@@ -1,117 +1,139 @@
-"""Sharing a number of bytes among passages: they go to the units with the best chance for their size."""
+"""Sharing a number of bytes among hits: the passages with the highest probability per byte are shown."""
 
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, islice
 from operator import attrgetter
+from typing import NamedTuple
 
-from connector.excerpts.spans import SHORTEST_CUT, Cost, Piece, Span, Spans
-from connector.excerpts.terms import READ_WHOLE
-from connector.excerpts.units import GAP
+from connector.excerpts import exact
+from connector.excerpts.excerpt import GAP, Cost, Excerpt
+from connector.excerpts.passages import Passage
+from connector.excerpts.pieces import Piece, scored
+from connector.excerpts.scoring import Candidate, Scorer
+from connector.text import size
 
-_ROW_SIGNS = ("</tr>", "</TR>", "|", "\t")
+_BYTES_PER_HIT = 60
+_CONTEXT = 0.15  # A passage explains the two beside it, and so gains this share of their probabilities.
+
+Wordings = Mapping[str, Sequence[str]]  # By question.
 
 
 def least_room(pieces: Iterable[Piece], cost: Cost) -> int:
-    """The room in which each piece that must be shown is sure of some words, or of a whole row."""
-    return sum(_least(piece, cost) for piece in pieces if piece.must_show)
+    """The bytes to keep free for text if all these hits are listed."""
+    texts = [piece.text for piece in pieces if piece.text and not piece.distance]
+    return sum(min(cost(text[:_BYTES_PER_HIT]), _BYTES_PER_HIT) + 2 * cost(GAP) for text in texts)
 
 
-def _least(piece: Piece, cost: Cost) -> int:
-    if any(sign in piece.text for sign in _ROW_SIGNS):
-        opening = Spans(piece, cost).best
-        if opening.is_row:
-            return _alone(opening, cost)
-    return min(cost(piece.text[:SHORTEST_CUT]), SHORTEST_CUT) + 2 * cost(GAP)
+def fit(passages: Sequence[Sequence[Piece]], room: int, cost: Cost, wordings: Wordings | None = None) -> list[str]:
+    """The text of every hit, together within `room`. A hit without a passage shows its opening, or only a gap."""
+    selection = _Selection(passages, [()] * len(passages), room, cost, wordings or {})
+    selection.list_hits(range(len(passages)))
+    selection.fill()
+    texts = selection.texts()
+    for index, excerpt in enumerate(selection.excerpts):
+        opening = excerpt.opening() if texts[index] and not excerpt.shown else ""
+        if opening and cost(opening) <= selection.room:
+            texts[index] = opening + GAP
+            selection.room -= cost(opening)
+    return texts
 
 
-def _alone(span: Span, cost: Cost) -> int:
-    """The most bytes that an excerpt of nothing but this span can take."""
-    return sum(member.cost + cost(GAP) for member in span.group) + cost(GAP)
-
-
-def fit(
-    passages: Sequence[Sequence[Piece]], room: int, cost: Cost, labels: Sequence[Sequence[str]] | None = None
+def fit_labeled(
+    hits: Sequence[Sequence[Piece]], labels: Sequence[Sequence[str]], room: int, cost: Cost, wordings: Wordings
 ) -> list[str]:
-    """The text of each passage, together within `room`, with every gap marked. It is empty if it earned no bytes.
-
-    `labels` has the lines that must be written once a passage shows any text. Each line is paid for once.
-    """
-    length = max(READ_WHOLE, 2 * room // max(len(passages), 1))
-    texts = [[Spans(piece, cost, length) for piece in pieces if piece.text] for pieces in passages]
-    shown = [(number, spans) for number, pieces in enumerate(texts) for spans in pieces if spans.piece.must_show]
-    labels = labels or [() for _ in passages]
-    fees = sum(map(cost, {label for number, _ in shown for label in labels[number]}))
-    openings = _openings([spans for _, spans in shown], room - fees, cost)
-
-    page = _Page([[span for spans in pieces for span in spans.all] for pieces in texts], labels, room, cost)
-    for opening in openings:
-        page.keep(opening)
-    for span in sorted(page.spans, key=attrgetter("density"), reverse=True):
-        if not span.kept and span.cost <= page.left + page.gap:
-            page.keep(span.group)
-    return page.texts()
+    """The same where only hits with text are listed, under lines that `room` must also hold. The others are empty."""
+    selection = _Selection(hits, labels, room, cost, wordings)
+    selection.fill()
+    return selection.texts()
 
 
-def _openings(shown: Sequence[Spans], room: int, cost: Cost) -> list[list[Span]]:
-    """The best span of each piece with all that it needs. Where they cannot all be whole, long ones are cut."""
-    if sum(_alone(spans.best, cost) for spans in shown) <= room:
-        return [spans.best.group for spans in shown]
-    needs = [_least(spans.piece, cost) for spans in shown]
-    spare = (room - sum(needs)) // max(len(shown), 1)
-    openings = []
-    for spans, need in zip(shown, needs, strict=True):
-        share = need + spare
-        if _alone(spans.best, cost) > share:
-            spans.cut(max(share // 2 - 2 * cost(GAP), SHORTEST_CUT))
-        best = spans.best
-        openings.append(best.group if _alone(best, cost) <= share else [best])
-    return openings
+class _Option(NamedTuple):
+    hit: int
+    start: int  # Offsets in the joined pieces of the hit.
+    end: int
+    value: float
 
 
-class _Page:
-    """The spans of all passages, and the bytes that are left."""
+class _Selection:
+    def __init__(
+        self, hits: Sequence[Sequence[Piece]], labels: Sequence[Sequence[str]], room: int, cost: Cost, wordings: Wordings
+    ) -> None:
+        self.room = room
+        self.excerpts = [Excerpt("".join(piece.text for piece in pieces), cost) for pieces in hits]
+        self._labels = labels
+        self._cost = cost
+        self._listed: set[int] = set()
+        self._paid_labels: set[str] = set()  # Hits from one document share its line.
+        self._pinned: list[tuple[str, _Option]] = []  # The best passage of each pinned hit for each question.
+        self._options: list[_Option] = []
 
-    def __init__(self, passages: list[list[Span]], labels: Sequence[Sequence[str]], room: int, cost: Cost) -> None:
-        self.spans = [span for spans in passages for span in spans]
-        self.left = room
-        self.gap = cost(GAP)
-        self._passages = passages
-        self._labels = [{label: cost(label) for label in lines} for lines in labels]
-        self._paid: set[str] = set()
-        self._begun: set[int] = set()
-        self._places = {
-            span: (number, place) for number, spans in enumerate(passages) for place, span in enumerate(spans)
-        }
+        all_pieces = iter(scored([piece for pieces in hits for piece in pieces], wordings))
+        for hit, pieces in enumerate(hits):
+            offsets = accumulate((len(piece.text) for piece in pieces), initial=0)
+            for piece, offset in zip(islice(all_pieces, len(pieces)), offsets, strict=False):
+                if piece.text:
+                    self._add_options(hit, piece, offset)
 
-    def keep(self, group: Sequence[Span]) -> None:
-        """Keep all of these spans of one passage if they fit, and otherwise none."""
-        new = [span for span in group if not span.kept]
-        number, _ = self._places[group[0]]
-        price = 0
-        if number not in self._begun:  # So far it stands as one gap, which was never paid for.
-            price = self.gap + sum(fee for label, fee in self._labels[number].items() if label not in self._paid)
-        for span in new:
-            price += span.cost + self.gap * self._gaps_added(span)
-            span.kept = True
-        if price <= self.left:
-            self.left -= price
-            self._begun.add(number)
-            self._paid.update(self._labels[number])
-        else:
-            for span in new:
-                span.kept = False
+    def _add_options(self, hit: int, piece: Piece, offset: int) -> None:
+        by_passage = list(zip(*piece.passages.values(), strict=True))
+        totals = [0.0, *(sum(passage.probability for passage in same) for same in by_passage), 0.0]
+        for index, ((start, end, _), *_) in enumerate(by_passage):
+            before, own, after = totals[index : index + 3]
+            value = (own + _CONTEXT * (before + after)) / size(piece.text[start:end])
+            self._options.append(_Option(hit, offset + start, offset + end, value))
+        if piece.is_pinned and not piece.distance:
+            for question, passages in piece.passages.items():
+                start, end, probability = _best(question, piece.text, passages)
+                self._pinned.append((question, _Option(hit, offset + start, offset + end, probability)))
 
-    def _gaps_added(self, span: Span) -> int:
-        """1 if the span splits a gap in two, 0 if it shortens one, and -1 if it closes one."""
-        number, place = self._places[span]
-        beside = self._passages[number][max(place - 1, 0) : place + 2]
-        return [other.kept for other in beside if other is not span].count(False) - 1
+    def list_hits(self, hits: Iterable[int]) -> None:
+        """Pay for the labels of these hits and for the gap that each starts as, while there is room."""
+        for hit in hits:
+            if self.excerpts[hit].text and (price := self._listing_price(hit)) <= self.room:
+                self.room -= price
+                self._listed.add(hit)
+                self._paid_labels.update(self._labels[hit])
+
+    def _listing_price(self, hit: int) -> int:
+        if hit in self._listed:
+            return 0
+        return self._cost(GAP) + sum(self._cost(line) for line in self._labels[hit] if line not in self._paid_labels)
+
+    def fill(self) -> None:
+        self.list_hits(option.hit for _, option in self._pinned)
+        for done, (question, option) in enumerate(self._pinned):
+            # Where a passage would take the room of the other pinned hits, its best sentence or row stands in.
+            share = self.room // (len(self._pinned) - done)
+            if not self._show(option, share):
+                self._show(self._best_unit(question, option), self.room)
+        for option in sorted(self._options, key=attrgetter("value"), reverse=True):
+            # This saves analyzing a text that has no chance to fit.
+            if self.excerpts[option.hit].shown or option.end - option.start <= self.room:
+                self._show(option, self.room)
+
+    def _show(self, option: _Option, limit: int) -> bool:
+        excerpt = self.excerpts[option.hit]
+        added = excerpt.needed_for(option.start, option.end)
+        price = excerpt.price(added)
+        if price + self._listing_price(option.hit) > limit:
+            return False
+        self.room -= price
+        self.list_hits([option.hit])
+        excerpt.shown |= added
+        return True
+
+    def _best_unit(self, question: str, option: _Option) -> _Option:
+        excerpt = self.excerpts[option.hit]
+        spans = excerpt.unit_spans(option.start, option.end)
+        scores = Scorer(question, [Candidate(excerpt.text[start:end]) for start, end in spans]).passages()
+        units = [Passage(*span, sum(part.probability for part in parts)) for span, parts in zip(spans, scores, strict=True)]
+        return _Option(option.hit, *_best(question, excerpt.text, units))
 
     def texts(self) -> list[str]:
-        return [_joined(spans) if number in self._begun else "" for number, spans in enumerate(self._passages)]
+        return [excerpt.write() if hit in self._listed else "" for hit, excerpt in enumerate(self.excerpts)]
 
 
-def _joined(spans: Sequence[Span]) -> str:
-    runs = groupby(spans, attrgetter("kept"))
-    text = "".join("".join(span.text for span in run) if kept else GAP for kept, run in runs)
-    return text if all(span.kept for span in spans) else text.replace(GAP + GAP, GAP)
+def _best(question: str, text: str, passages: Sequence[Passage]) -> Passage:
+    """The most probable passage among those that contain the most of the question's literals."""
+    literals = exact.literals(question)
+    return max(passages, key=lambda item: (len(exact.found_in(text[item.start : item.end], literals)), item.probability))

@@ -1,60 +1,59 @@
-"""Cutting a text into the units that an excerpt keeps or drops: sentences, table rows and lines of code."""
+"""Splitting a text into units, the smallest pieces that are shown or left out: sentences, rows and lines of code."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 
-GAP = "[…]"
-_LONGEST = 1000  # Characters. A longer sentence or line is no unit of meaning, and is cut into clauses.
-_CLAUSE = 300  # Also the longest listing that is one unit.
-_LONGEST_ROW = 3000
-_LONGEST_LEAD = 3  # Units that a lead-in can bring along, where one lead-in follows another.
-_FEW_UNITS, _SHORTEST_MEAN = 50, 16  # Each unit costs time and memory, so a flood of tiny ones is joined.
-_MOST_MERGED = 8  # Rows whose cells reach down to one row.
+from connector.excerpts.markup import HEADING, HTML_ROW, LISTING
+from connector.excerpts.passages import PASSAGE_BYTES
+from connector.text import size
 
-_UNIT = re.compile(
-    r"""
-    (?: (?P<row> (?i:
-            (?: \s*+ <(?:table|thead|tbody|tfoot)\b[^<>]*+> | \s*+ <caption\b[^<]*+</caption> ){0,4}+
-            \s*+ <tr\b [^<]*+ (?: <(?!/?tr\b) [^<]*+ )*+ </tr> (?: \s*+ </(?:thead|tbody|tfoot|table)> )*+ )
-          | ^ [ ]*+ \| .*+ )
-      | (?P<listing> ^ [ ]*+ ``` .*+ \n (?s:.*?) (?: ^ [ ]*+ ``` .*+ | \Z ) )
-      | (?P<heading> ^ \#{1,6} [ ] .*+ )
-      | (?P<grid>  # Rows with tabs, or with no outer pipes. A list's number or bullet is no cell.
-            (?: ^ (?! \s | [•*·–-] \t | \(? [\w.]{1,6} [.)] \t ) [^\n|\t]{1,100}+ [|\t] .{0,500}+ $ \n? ){3,}+ )
-      | (?P<record> ^ [^\n：]{1,40}+ ： [^\n;]*+ ; [ ] [^\n：]{1,40}+ ： .*+ )  # RAGFlow's form of a spreadsheet's row.
-      | (?P<code> ^ (?= .{0,160}+ $ )
-            (?: (?= .*+ (?<=[;{}]) | [ \t]*+ (?: \# | // | [\w.]++ [ ] = [ ] ) )
-              | (?= [ \t] ) (?! [^=\n]*? (?: [ ] [a-z]++ ,? ){3} [^=\n]*+ $ ) )  # Indented, and not a run of words.
-            .*+ )
-      | (?P<sentence>
-            . (?: [^.!?。！？।؟\n<]++
-              | < (?! (?i: table | tr ) \b )
-              | [.!?] (?! ["'”’)*]*+ (?: [ \t]*+ $ | [ \t]++ [^a-z] ) )  # Within a number or name.
-              | \. (?: (?<=\b\w\.) | (?<=\b[A-Z][a-z]\.) | (?<=\bal\.) ) (?= [ ] )  # After an abbreviation,
-              | \. (?<=\d\.) (?= [ ] (?: Januar | Februar | März | April | Mai | Juni | Juli | August | September
-                                      | Oktober | November | Dezember | Jahrhunderts? ) \b )  # or in a German date.
-              | \n (?<= [^\n]{55} [^\n:|>] \n )   # A long line that breaks off is wrapped prose,
-                (?! [ \t]*+ (?: [\n\#|<] | [*-] [ ] | ``` ) )  # unless something new starts.
-            )*+ (?: [.!?。！？।؟]++ ["'”’)*」』）]*+ )? [ \t]*+ )
-      | (?P<blank> \n )
+MAX_WHOLE_BYTES = 2 * PASSAGE_BYTES  # A list or listing up to this size is shown whole or not at all.
+_MAX_CHARACTERS = 2400  # A longer sentence, line or row is cut into clauses.
+_CLAUSE_CHARACTERS = 300
+# Beyond the first units of a text, short ones are joined. This bounds the memory that a huge text takes.
+_FREE_UNITS, _MIN_MEAN_CHARACTERS = 200, 20
+
+BULLET = r"""
+    (?: [-*+•·–▪●◦] | \(? (?: \d{1,3} | [a-zA-Z] | [ivx]{2,4} ) [.)] | \d{1,2} (?:\.\d{1,3})++ \.? ) [ \t]
+    | （ \w{1,3} ） | [\d一二三四五六七八九十]{1,3} 、
+"""
+_LINE = re.compile(
+    rf"""
+    (?: (?P<listing> {LISTING} )
+      | (?P<heading> (?: {HEADING} ) (?: \n \#++ [ ] .*+ )*+ )  # Adjacent lines with # may be one wrapped comment.
+      | (?P<row> (?: \s*+ <(?i:table|thead|tbody|tfoot)\b[^<>]*+> | \s*+ <caption\b[^<]*+</caption> ){{0,4}}+
+                 \s*+ {HTML_ROW} (?: \s*+ </(?i:thead|tbody|tfoot|table)> )*+
+               | ^ [ ]*+ \| .*+ )
+      | (?P<item> ^ [ \t]*+ (?: {BULLET} ) .*+ )
+      | (?P<grid> (?: ^ (?!\s) [^\n|\t]{{1,100}}+ [|\t] .{{0,500}}+ $ \n? ){{3,}}+ )  # Rows without outer pipes.
+      | (?P<record> ^ [^\n：]{{1,40}}+ ： [^\n;]*+ ; [ ] [^\n：]{{1,40}}+ ： .*+ )  # RAGFlow's form of a spreadsheet row.
+      | (?P<text> . [^\n<]*+ (?: < (?!(?i:table|tr)\b) [^\n<]*+ )*+ | \n )
     ) (?: [ \t\r]*+ \n )*+
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_LINE = re.compile(r".+\n*|\n+")
+_PHYSICAL_LINE = re.compile(r".+\n*|\n+")
+_CODE = re.compile(r"""(?=.{0,160}+$) (?: \s*+ ["\w.-]++ : (?:\s|$) | .*? (?: [={}] | \w\( ) )""", re.VERBOSE | re.M)
+_SENTENCE_END = re.compile(
+    r"""
+    [.!?。！？।؟]
+    (?: (?<= [。！？।؟] ) [」』）”]*+ \s*+
+      | (?<! \b\w\. ) (?<! \b[A-Z][a-z]\. ) (?<! \bal\. )  # Not after an abbreviation,
+        ["'”’)*]*+ (?: [ \t\r]*+ \n )*+ (?: (?<=\n) | [ \t]++ )
+        (?! [ \t]*+ [a-z] )  # not before a word in lower case,
+        (?! (?<=\d\.[ ]) (?: Januar | Februar | März | April | Mai | Juni | Juli | August | September
+                           | Oktober | November | Dezember | Jahrhunderts? ) \b )  # and not in a German date.
+    )
+    """,
+    re.VERBOSE,
+)
+_ITEM_START = re.compile(rf"[ \t]*+ (?: {BULLET} )", re.VERBOSE)
 _WORD = re.compile(r"[^\W_]")
-_TAG = re.compile(r"<[^<>]*>")
-_CELL_END = re.compile(r"(?i)</t[dh]>|[|\t]")
-_TITLE = re.compile(r"Q:|Question:|问：|问题：|\*\*[^*]++\*\*\s*+\Z")
-_LEAD_ENDS = (":", "?", "：", "？", "؟", "===", "---")  # The last two underline a title.
-_RULE = re.compile(r"\|[ :]*-[-|: ]*\s*\Z")
-_ROW_SPAN = re.compile(r"""rowspan=["']?(\d{1,3})""")
-# Where a long text may be cut, best first. The last two are anywhere but within a number or code.
-_CUTS = [
-    re.compile(r"\n"),
-    re.compile(r"[.;:]\s|[；：]"),
-    re.compile(r",\s|、|，(?<!\d，)"),
+# Where a long unit may be cut, best first. None of these is inside a number or an identifier.
+_CLAUSE_ENDS = [
+    re.compile(r"\n|[.;:,]\s|[；：、]|，(?<!\d，)"),
     re.compile(r"\s(?<!\d\s)|\s(?=\D)"),
     re.compile(r"[^\s\d!-~！-～٫٬〇零一二两三四五六七八九十百千万億亿]"),
     re.compile(r"[^\w\s.,，．-](?<!\d.)|[^\w\s.,，．-](?=\D)"),
@@ -64,119 +63,104 @@ _CUTS = [
 @dataclass(slots=True)
 class Unit:
     text: str
-    kind: str  # sentence, heading, row or code.
-    under: tuple[int, ...] = ()  # The places of its heading, or of the rows that name its columns.
-    leads_to: tuple[int, ...] = ()  # The places of the units without which it says nothing.
+    # A group name of _LINE, or "code". A further sentence of the same line is "sentence", or "clause" if it was cut.
+    kind: str
+    indent: int
+    requires: list[int] = field(default_factory=list)  # The indexes of the units that must be shown with this one.
+    is_lead_in: bool = False  # It says nothing without the next unit.
 
 
 def split(text: str) -> list[Unit]:
-    """Units that join up to the text. Rules and other text without a word go with the unit before them."""
+    """The units, which join up to the text."""
     units: list[Unit] = []
-    worded, length = False, 0
-    for part, kind in _parts(text):
-        has_word = part[0].isalnum() or bool(_WORD.search(part))
-        length += len(part)
-        is_crowded = len(units) > _FEW_UNITS + length // _SHORTEST_MEAN and kind == units[-1].kind
-        if units and (is_crowded or not (worded and has_word)) and len(units[-1].text) + len(part) <= _LONGEST_ROW:
-            units[-1].text += part
-            if has_word:
-                units[-1].kind = kind
-            worded = worded or has_word
-        else:
-            units.append(Unit(part, kind))
-            worded = has_word
-    _link_headings(units)
-    _link_lead_ins(units)
+    length = 0
+    for line in _unwrapped_lines(text):
+        for unit in _sentences(line):
+            length += len(unit.text)
+            if len(units) > _FREE_UNITS + length // _MIN_MEAN_CHARACTERS:
+                units[-1].text += unit.text
+            else:
+                units.append(unit)
     return units
 
 
-def _parts(text: str) -> Iterator[tuple[str, str]]:
-    for match in _UNIT.finditer(text):
-        part, kind = match[0], str(match.lastgroup)
-        if kind == "listing":
-            for lines in _listing(part):
-                yield lines, "code"
-        elif kind == "grid":
-            for line in _LINE.findall(part):
-                yield line, "row"
-        elif len(part) <= (_LONGEST_ROW if kind == "row" else _LONGEST):
-            yield part, "sentence" if kind == "record" else kind
+def _lines(text: str) -> Iterator[Unit]:
+    for match in _LINE.finditer(text):
+        line, kind = match[0], str(match.lastgroup)
+        if kind == "grid":
+            yield from (Unit(row, "row", 0) for row in _PHYSICAL_LINE.findall(line))
+        elif kind == "listing" and size(line) > MAX_WHOLE_BYTES:
+            fence, *body = _PHYSICAL_LINE.findall(line)
+            yield Unit(fence, kind, _indent(fence))
+            # The extra indentation makes the fence enclose the lines.
+            yield from (Unit(part, _text_or_code(part), _indent(part) + 1) for part in body)
         else:
-            for clause in clauses(part, _CLAUSE):
-                yield clause, "sentence"
+            yield Unit(line, _text_or_code(line) if kind == "text" else kind, _indent(line))
 
 
-def _listing(text: str) -> list[str]:
-    """A short fenced listing whole, and a long one by the line."""
-    if len(text) <= _CLAUSE:
-        return [text]
-    fence, *lines = _LINE.findall(text)
-    return [part for line in (fence + "".join(lines[:1]), *lines[1:]) for part in clauses(line, _LONGEST)]
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t"))
+
+
+def _text_or_code(line: str) -> str:
+    return "code" if _CODE.match(line) else "text"
+
+
+def _unwrapped_lines(text: str) -> Iterator[Unit]:
+    """The lines, joined where a line break falls inside a sentence. A line without words joins its neighbor."""
+    lines = _lines(text)
+    if not (current := next(lines, None)):
+        return
+    previous, previous_kind = current.text, current.kind
+    for line in lines:
+        is_joined = not _WORD.search(line.text) or _continues(previous, previous_kind, line)
+        previous, previous_kind = line.text, line.kind
+        if len(current.text) + len(line.text) > _MAX_CHARACTERS:
+            yield current
+            current = line
+        elif not _WORD.search(current.text):
+            current = Unit(current.text + line.text, line.kind, line.indent)
+        elif is_joined:
+            current.text += line.text
+        else:
+            yield current
+            current = line
+    yield current
+
+
+def _continues(previous: str, previous_kind: str, line: Unit) -> bool:
+    if previous_kind not in ("text", "code", "item") or line.kind not in ("text", "code"):
+        return False
+    ending = previous.rstrip()
+    if previous_kind == line.kind == "code" or ending.endswith((":", "：")):
+        return False
+    if line.text.lstrip()[:1].islower():
+        return True
+    is_blank_between = previous.count("\n", len(ending)) > 1
+    ends = _SENTENCE_END.finditer(previous, max(len(ending) - len('.")'), 0))
+    return not is_blank_between and not any(end.end() == len(previous) for end in ends)
+
+
+def _sentences(line: Unit) -> Iterator[Unit]:
+    text, kind = line.text, line.kind
+    ends = []
+    if kind in ("text", "item") or (kind == "code" and text.rstrip().count("\n")):
+        bullet = _ITEM_START.match(text) if kind == "item" else None
+        matches = _SENTENCE_END.finditer(text, bullet.end() if bullet else 0)
+        ends = [match.end() for match in matches if match.end() < len(text)]
+    for start, end in pairwise([0, *ends, len(text)]):
+        first, *rest = clauses(text[start:end], _CLAUSE_CHARACTERS if end - start > _MAX_CHARACTERS else end - start)
+        yield Unit(first, kind, line.indent)
+        yield from (Unit(clause, "clause", line.indent) for clause in rest)
+        kind = "sentence"
 
 
 def clauses(text: str, longest: int) -> Iterator[str]:
     """The text in parts of at most `longest` characters."""
     start = 0
     while len(text) - start > longest:
-        found = (cut.search(text, start + longest // 2, start + longest) for cut in _CUTS)
+        found = (pattern.search(text, start + longest // 2, start + longest) for pattern in _CLAUSE_ENDS)
         end = next((match.end() for match in found if match), start + longest)
         yield text[start:end]
         start = end
     yield text[start:]
-
-
-def _link_headings(units: list[Unit]) -> None:
-    heading: tuple[int, ...] = ()
-    table: list[int] = []
-    for place, unit in enumerate(units):
-        if table and (unit.kind != "row" or "<table" in unit.text.lower()):
-            _link_rows(units, table)
-            table = []
-        if unit.kind == "heading":
-            heading = (place,)
-        else:
-            unit.under = heading
-        if unit.kind == "row":
-            table.append(place)
-    if table:
-        _link_rows(units, table)
-
-
-def _link_rows(units: list[Unit], table: list[int]) -> None:
-    """Put each row under the names of its columns, and under the row from which a merged cell reaches down to it."""
-    header = _header(units, table)
-    spans: dict[int, int] = {}  # The last place that the cells of a row reach.
-    for place in table:
-        unit = units[place]
-        if place in header:
-            unit.leads_to = tuple(range(header[0], min(header[-1] + 1, table[-1]) + 1))
-            continue
-        spans = {row: last for row, last in spans.items() if last >= place}
-        unit.under += (*header, *spans)
-        if len(spans) < _MOST_MERGED and (heights := _ROW_SPAN.findall(unit.text)):
-            spans[place] = place + max(map(int, heights)) - 1
-
-
-def _header(units: list[Unit], table: list[int]) -> list[int]:
-    """The rows that are marked as the header, or else the first that has text, with any title above it."""
-    top = table[: _LONGEST_LEAD + 1]
-    if ruled := [place for place in top if _RULE.search(units[place].text[-_LONGEST:])]:
-        return top[: top.index(ruled[0]) + 1]
-    if marked := [place for place in top if "</th>" in units[place].text and "</td>" not in units[place].text]:
-        return marked
-    worded = [place for place in top if _filled_cells(units[place])]
-    has_title = len(worded) > 1 and _filled_cells(units[worded[0]]) == 1 < _filled_cells(units[worded[1]])
-    return worded[: 2 if has_title else 1]
-
-
-def _filled_cells(row: Unit) -> int:
-    return sum(bool(_WORD.search(_TAG.sub("", cell))) for cell in _CELL_END.split(row.text))
-
-
-def _link_lead_ins(units: list[Unit]) -> None:
-    for place in reversed(range(len(units) - 1)):
-        unit = units[place]
-        text = unit.text.rstrip(" \t\r\n*")
-        if unit.kind == "heading" or text.endswith(_LEAD_ENDS) or _TITLE.match(unit.text):
-            following = units[place + 1]
-            unit.leads_to = unit.leads_to or (place + 1, *following.leads_to[:_LONGEST_LEAD])

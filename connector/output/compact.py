@@ -6,13 +6,14 @@ from typing import NamedTuple
 from connector.call import Call
 from connector.excerpts import select
 from connector.excerpts.markup import with_pipes
-from connector.excerpts.spans import Piece
+from connector.excerpts.pieces import Piece
 from connector.output import page
 from connector.output.budget import Budget
 from connector.output.formats import LINE_BREAK, ShownHit, View, also_in
 from connector.output.sources import place_in_words
 from connector.retrieval import neighbors
-from connector.retrieval.neighbors import Passage
+from connector.retrieval.neighbors import HitText
+from connector.retrieval.notes import ABSENT
 from connector.retrieval.pipeline import Results
 from connector.text import count, one_line, quote, size, to_json
 
@@ -31,7 +32,7 @@ class _Labels(NamedTuple):
 
 
 def write(call: Call, results: Results, budget: Budget) -> str:
-    passages = [_for_reading(passage) for passage in neighbors.passages(results.neighborhoods)]
+    passages = [_for_reading(passage) for passage in neighbors.hit_texts(results.neighborhoods)]
     view = page.whole_view(call, results, passages, budget)
     if page.may_fit(view, budget) and budget.fits(text := _text(view)):
         return text
@@ -45,20 +46,21 @@ def write(call: Call, results: Results, budget: Budget) -> str:
     # A hit's label ends with the line break before its text.
     labels = [(*lines[:-1], lines.hit + _NEW_LINE) for lines in _labels(view)]
     room = budget.left_after("\n" + _text(frame))
-    contents = select.fit([_pieces(passage, passage is passages[0]) for passage in passages], room, _cost, labels)
+    hits = [passage.pieces for passage in passages]
+    contents = select.fit_labeled(hits, labels, room, _cost, results.arguments.wordings_by_question)
 
     entries = [ShownHit(passage, text, truncated=True) for passage, text in zip(passages, contents, strict=True)]
     left_out = sum(not entry.content and not entry.passage.joined_to for entry in entries)
     return _text(replace(view, entries=entries, notes=[*view.notes, _cut_note(left_out, advice)]))
 
 
-def _for_reading(passage: Passage) -> Passage:
-    return passage._replace(pieces=[piece._replace(text=with_pipes(piece.text)) for piece in passage.pieces])
+def _for_reading(passage: HitText) -> HitText:
+    return passage._replace(pieces=list(map(_with_pipes, passage.pieces)))
 
 
-def _pieces(passage: Passage, is_first: bool) -> list[Piece]:
-    """Here a hit must earn its bytes, unless it is sure of them."""
-    return [piece._replace(is_optional=not (is_first or passage.hit.is_sure)) for piece in passage.pieces]
+def _with_pipes(piece: Piece) -> Piece:
+    text = with_pipes(piece.text)
+    return piece if text == piece.text else piece._replace(text=text, passages={})
 
 
 def _cut_note(left_out: int, advice: str) -> str:
@@ -72,12 +74,12 @@ def _text(view: View) -> str:
         if entry.content or not entry.truncated:
             text = LINE_BREAK.sub(_NEW_LINE, "\n" + entry.content.rstrip("\n")) if entry.content else ""
             datasets.setdefault(labels.dataset, {}).setdefault(labels.document, []).append(labels.hit + text)
-    parts = []
+    parts = [f"\nNote: {one_line(note)}" for note in view.notes if note.startswith(ABSENT)]
     for dataset, documents in datasets.items():
         parts.append(dataset)
         for document, hits in documents.items():
             parts += [document, *hits]
-    parts += [f"\nNote: {one_line(note)}" for note in view.notes]
+    parts += [f"\nNote: {one_line(note)}" for note in view.notes if not note.startswith(ABSENT)]
     if view.results.has_more:
         parts.append(f"\nFor more hits, repeat with page={view.results.arguments.page + 1}.")
     return "".join(parts).removeprefix("\n")

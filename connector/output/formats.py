@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from connector.excerpts.spans import Cost
+from connector.excerpts.excerpt import Cost
 from connector.models import Json
 from connector.output.fields import non_empty, pagination
 from connector.output.sources import Sources, place_in_words
-from connector.retrieval.neighbors import Passage
+from connector.retrieval.neighbors import HitText
 from connector.retrieval.order import Hit
 from connector.retrieval.pipeline import Results
 from connector.settings import Settings
@@ -30,7 +30,7 @@ _MARKUP = re.compile(
 
 
 class ShownHit(NamedTuple):
-    passage: Passage
+    passage: HitText
     content: str
     truncated: bool
 

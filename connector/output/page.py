@@ -9,13 +9,13 @@ from connector import limits
 from connector.call import Call
 from connector.errors import ConnectorError
 from connector.excerpts import select
-from connector.excerpts.spans import Cost
+from connector.excerpts.excerpt import Cost
 from connector.output import formats
 from connector.output.budget import Budget, enough_for, largest_count, notes_within
 from connector.output.fields import left_out_note
 from connector.output.formats import Format, ShownHit, View
 from connector.retrieval import neighbors
-from connector.retrieval.neighbors import Passage
+from connector.retrieval.neighbors import HitText
 from connector.retrieval.pipeline import Results
 from connector.tasks import outcome, together
 from connector.text import clip, size
@@ -29,7 +29,7 @@ _SMALL_BUDGET = 2000  # Up to here, no room goes to a hint.
 
 
 async def write_full(call: Call, results: Results) -> str:
-    passages = neighbors.passages(results.neighborhoods)
+    passages = neighbors.hit_texts(results.neighborhoods)
     wanted = {(hit.chunk.dataset_id, hit.chunk.document_id) for hit in results.hits if hit.chunk.document_id}
     found = await together(outcome(call.ragflow.document(*ids)) for ids in wanted)
     details = {document.id: row for pairs in found if isinstance(pairs, list) for document, row in pairs}
@@ -38,11 +38,11 @@ async def write_full(call: Call, results: Results) -> str:
     return formats.full(view, details)
 
 
-def _whole(passages: Iterable[Passage]) -> list[ShownHit]:
+def _whole(passages: Iterable[HitText]) -> list[ShownHit]:
     return [ShownHit(passage, "".join(piece.text for piece in passage.pieces), False) for passage in passages]
 
 
-def whole_view(call: Call, results: Results, passages: Iterable[Passage], budget: Budget) -> View:
+def whole_view(call: Call, results: Results, passages: Iterable[HitText], budget: Budget) -> View:
     question = clip(results.arguments.question, min(_QUESTION_BYTES, budget.name_bytes))
     return View(results, _whole(passages), results.notes, question, _NAME_BYTES, True, call.settings)
 
@@ -82,7 +82,7 @@ def whole_hit_advice(call: Call, results: Results, cost: Cost, budget: Budget) -
 class _Frame(NamedTuple):
     view: View
     room: int  # The bytes left for text if every hit is marked as cut and the notes are at their longest.
-    is_enough: bool  # That room has a unit for each hit.
+    is_enough: bool  # That room has some bytes for each hit.
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Page:
     budget: Budget
 
     def write(self) -> str:
-        view = whole_view(self.call, self.results, neighbors.passages(self.results.neighborhoods), self.budget)
+        view = whole_view(self.call, self.results, neighbors.hit_texts(self.results.neighborhoods), self.budget)
         if may_fit(view, self.budget) and self.budget.fits(text := self.format.write(view)):
             return text
         if not view.entries:
@@ -107,7 +107,8 @@ class Page:
             count = largest_count(len(lean.entries), lambda count: self._first(lean, count).is_enough)
             frame = self._first(lean, count)
         view = frame.view
-        contents = select.fit([entry.passage.pieces for entry in view.entries], frame.room, self.format.cost)
+        hits = [entry.passage.pieces for entry in view.entries]
+        contents = select.fit(hits, frame.room, self.format.cost, self.results.arguments.wordings_by_question)
         entries = [
             ShownHit(entry.passage, content, content != entry.content)
             for entry, content in zip(view.entries, contents, strict=True)
@@ -123,7 +124,7 @@ class Page:
         return frame
 
     def _first(self, view: View, count: int) -> _Frame:
-        return self._frame(replace(view, entries=_whole(neighbors.passages(self.results.neighborhoods[:count]))))
+        return self._frame(replace(view, entries=_whole(neighbors.hit_texts(self.results.neighborhoods[:count]))))
 
     def _frame(self, view: View) -> _Frame:
         ranks = range(self.results.first_rank, self.results.first_rank + len(view.entries))

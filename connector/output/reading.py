@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from connector.arguments import ListArguments
-from connector.excerpts.markup import without_noise
+from connector.excerpts.markup import HEADING, LISTING, without_noise
 from connector.models import Chunk, Document, Json
 from connector.output.budget import Budget, enough_for, largest_count
 from connector.output.document import UNORDERED, DocumentWriter
@@ -16,14 +16,7 @@ from connector.text import clip, size, to_json
 
 HOW_TO_JUMP = "To read from a heading, repeat with page_size=1 and page=<its chunk>."
 
-_HEADING = re.compile(
-    r"""
-    ^ [ ]*+ ``` (?s:.*?) (?: ^ [ ]*+ ``` | \Z )  # A comment in a listing is no heading.
-    | ^ (?P<marks> \#{1,6} ) [ ]++ (?P<marked> \S .*+ )
-    | ^ (?P<underlined> [\w`] .{0,100}+ ) \n (?P<line> [=*~-] ) (?P=line){2,}+ $
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
+_HEADING = re.compile(rf"{LISTING} | {HEADING}", re.VERBOSE | re.MULTILINE)  # A comment in a listing is no heading.
 _PROSE_FILES = {"", ".md", ".markdown", ".mdx", ".rst", ".pdf", ".doc", ".docx", ".htm", ".html"}
 _MOST_HEADINGS = 2000
 _HEADING_BYTES = 100
@@ -45,9 +38,9 @@ class Text:
     def add(self, chunk: Chunk) -> None:
         self.total += 1
         if 0 < self.total - self.paging.offset <= self.paging.page_size:
-            self.page.append(chunk._replace(content=without_noise(chunk.content)))
+            self.page.append(chunk)
         if self.paging.page == 1 and len(self.headings) < _MOST_HEADINGS and _is_prose(self.document.name):
-            self.headings += _headings(chunk.content, self.total)
+            self.headings += _headings(without_noise(chunk.content), self.total)
 
 
 def _is_prose(file_name: str) -> bool:
@@ -60,7 +53,7 @@ def _headings(text: str, number: int) -> list[Json]:
     headings = []
     for match in _HEADING.finditer(text):
         if title := match["marked"] or match["underlined"]:
-            level = len(match["marks"]) if match["marks"] else 1 if match["line"] in "=*" else 2
+            level = len(match["marks"]) if match["marks"] else 1 if match["underline"][0] in "=*" else 2
             headings.append({"text": clip(title.strip(), _HEADING_BYTES), "level": level, "chunk": number})
     return headings
 

@@ -26,7 +26,7 @@ DEFAULT_THRESHOLD = 0.2
 
 
 class SearchArguments(Arguments, frozen=True):
-    question: Question = Field(description="One specific question, in words the documents would use. * browses.")
+    question: Question = Field(description="One specific question, naming its product or document. * browses.")
     dataset_ids: Names = Field([], description="Dataset names or ids. Omit to search all.")
     document_ids: Names = Field([], description="File names or ids to search within. Needs no dataset.")
     page: Page = 1
@@ -47,7 +47,10 @@ class SearchArguments(Arguments, frozen=True):
         None, description="Search only documents whose metadata matches. With no match, the result lists the keys."
     )
     extra_questions: Questions = Field(
-        [], max_length=limits.EXTRA_QUESTIONS, description="Other parts or wordings, searched together with question."
+        [], max_length=limits.EXTRA_QUESTIONS, description="Other parts of the question, searched too."
+    )
+    wordings: Questions = Field(
+        [], max_length=limits.WORDINGS, description="How the documents might put it: 2 rewordings and a guessed answer."
     )
     neighbors: Neighbors = Field(0, description="Chunks to add on each side of a hit. Use a small page_size.")
     max_per_document: Integer | None = Field(None, ge=1, description="Most hits from one document.")
@@ -58,6 +61,10 @@ class SearchArguments(Arguments, frozen=True):
     @property
     def questions(self) -> list[str]:
         return list(dict.fromkeys([self.question, *self.extra_questions]))
+
+    @property
+    def wordings_by_question(self) -> dict[str, list[str]]:
+        return {self.question: self.wordings}
 
     @property
     def wanted(self) -> Wanted:

@@ -1,11 +1,12 @@
-"""Hits with the text around them. Hits whose surroundings overlap become one passage."""
+"""Hits with the text around them. Hits whose surroundings overlap share one text."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from connector.call import Call
 from connector.excerpts.markup import without_noise
-from connector.excerpts.spans import Piece
+from connector.excerpts.passages import total_probability
+from connector.excerpts.pieces import Piece
 from connector.models import Chunk
 from connector.ragflow.chunk_order import UNKNOWN_ORDER, ChunkOrder, Surroundings
 from connector.retrieval.order import Hit
@@ -23,7 +24,7 @@ class Neighborhood(NamedTuple):
     chunks: list[Chunk]  # In reading order, the hit's own among them.
 
 
-class Passage(NamedTuple):
+class HitText(NamedTuple):
     hit: Hit
     pieces: list[Piece]
     joined_to: str = ""  # The id of the better hit whose pieces hold this one's text.
@@ -51,8 +52,8 @@ async def surround(call: Call, hits: Sequence[Hit], distance: int) -> tuple[list
     return neighborhoods, [f"For hits in {some(files, 3)}: {problem}" for problem, files in problems.items()]
 
 
-def passages(runs: Sequence[Neighborhood]) -> list[Passage]:
-    """One passage a hit, in rank order, with no chunk in more than one."""
+def hit_texts(runs: Sequence[Neighborhood]) -> list[HitText]:
+    """One text for each hit, in rank order, with no chunk in more than one."""
     chains: dict[int, list[str]] = {}  # Chunk ids in reading order, under the index of their best hit.
     chunks: dict[str, Chunk] = {}
     roles: dict[str, tuple[int, int]] = {}  # The distance to the nearest hit, and that hit's index.
@@ -72,18 +73,23 @@ def passages(runs: Sequence[Neighborhood]) -> list[Passage]:
     for index, run in enumerate(runs):
         if index not in chains:
             host = next(host for host, ids in chains.items() if run.hit.chunk.id in ids)
-            result.append(Passage(run.hit, [], joined_to=runs[host].hit.chunk.id))
+            result.append(HitText(run.hit, [], joined_to=runs[host].hit.chunk.id))
             continue
         pieces, previous = [], ""
         for id in chains[index]:
             text = without_noise(chunks[id].content)
             distance, rank = roles[id]
-            hit = runs[rank].hit
-            pieces.append(Piece(_continuation(previous, text), hit.ranks, rank, distance, hit.chances))
+            pieces.append(_piece(_continuation(previous, text), runs[rank].hit, rank, distance))
             previous = text
         pages = {page for id in chains[index] for page in (chunks[id].page, chunks[id].last_page) if page}
-        result.append(Passage(run.hit, pieces, pages=f"{min(pages)}-{max(pages)}" if len(pages) > 1 else ""))
+        result.append(HitText(run.hit, pieces, pages=f"{min(pages)}-{max(pages)}" if len(pages) > 1 else ""))
     return result
+
+
+def _piece(text: str, hit: Hit, rank: int, distance: int) -> Piece:
+    probabilities = {question: total_probability(scored) for question, scored in hit.passages.items()}
+    scored = hit.passages if text == hit.chunk.content and not distance else {}
+    return Piece(text, hit.ranks, rank, distance, hit.is_pinned or not rank, probabilities, scored)
 
 
 def _union(one: list[str], other: list[str]) -> list[str]:

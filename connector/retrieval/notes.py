@@ -14,6 +14,7 @@ from connector.scope.selection import Selection
 from connector.tasks import outcome
 from connector.text import clip, count, quote, some
 
+ABSENT = "None of the hits that RAGFlow returned contains"
 _OTHER_WORDS = "words that the documents would use, in their language"
 _BROWSE = 'question="*" shows what there is.'
 _FROM_VERSION_1 = re.compile(r"v?[1-9]\d*\.")
@@ -25,13 +26,13 @@ async def search_notes(
     datasets = {dataset.id: dataset for dataset in selection.datasets}
     notes = _failure_notes(ranked, datasets, several_questions=len(arguments.questions) > 1)
     doubts = [] if query.cross_languages else _doubts(ranked)
+    doubts += _weak_notes(arguments, ranked, query)
     if not ranked.hits:
-        notes += doubts
-        notes.append(selection.filter_note or await _empty_note(call, selection, ranked, query))
+        notes += [*doubts, selection.filter_note or await _empty_note(call, selection, ranked, query)]
     else:
         if doubts:
             searched = f"Searched {names.quoted(selection.datasets)}.{await _not_searched(call, selection)}"
-            notes += [*doubts, f"The answer may not be here. {searched} Try {_OTHER_WORDS}. {_BROWSE}"]
+            notes += [*doubts, f"{searched} Try {_OTHER_WORDS}. {_BROWSE}"]
         if selection.skipped and arguments.names_its_scope:
             notes.append(f"Skipped, because nothing is parsed in them yet: {names.quoted(selection.skipped)}.")
         notes += _ranking_notes(arguments, ranked)
@@ -59,10 +60,18 @@ def _doubts(ranked: Ranking) -> list[str]:
     """What the questions ask about and no hit mentions. A question that alone has no hits has a note of its own."""
     questions = [ordered for ordered in ranked.by_question.values() if ordered.hits or not ranked.hits]
     if absent := {quote(term): None for ordered in questions for term in ordered.absent}:
-        return [f"No hit holds {some(absent)}."]
-    if any(ordered.hits and ordered.is_weak for ordered in questions):
+        return [f"{ABSENT} {some(absent)}."]
+    if any(ordered.hits and ordered.shares_no_word for ordered in questions):
         return ["No hit shares a word with the question."]
     return []
+
+
+def _weak_notes(arguments: SearchArguments, ranked: Ranking, query: Query) -> list[str]:
+    weak = [quote(question) for question, ordered in ranked.by_question.items() if ordered.is_weak]
+    if not weak:
+        return []
+    hits = f"The hits for {some(weak)}" if len(arguments.questions) > 1 else "These hits"
+    return [f"{hits} are weak: none reaches the default similarity_threshold of {query.similarity_threshold}."]
 
 
 async def _not_searched(call: Call, selection: Selection) -> str:

@@ -1,70 +1,89 @@
 """The hits of one question in one order, across embedding models and owners."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from connector.excerpts.evidence import Evidence, chance_at
-from connector.excerpts.features import Candidate
+from connector.excerpts import exact
+from connector.excerpts.absent import absent_terms
 from connector.excerpts.markup import without_noise
+from connector.excerpts.passages import Passage, total_probability, with_total
+from connector.excerpts.pieces import probability_at
+from connector.excerpts.scoring import Candidate, Scorer
+from connector.excerpts.terms import searchable
 from connector.models import Chunk, Query, Window
 from connector.retrieval.fetch import GroupQuery
 
-_MOST_EXACT = 5  # Where more hits hold a literal, it no longer singles any out, and only the best come first.
-_SURE_RANK = 5  # After exact hits, the worst rank for a hit that RAGFlow puts first.
-_KEPT_ON_PAGE_1, _PAGE_1 = 3, 10  # RAGFlow's best hits on the model that answers.
-_CLEAR_LEAD = 0.1  # In similarity, over the next hit.
+_MAX_EXACT = 5  # If more hits contain a literal, only the most probable come first.
+_WEAK_HITS = 3
 _HIGH_SIMILARITY = 0.5
-_SURE_CHANCE = 0.1  # The least that a hit is given once it is sure of its place.
+_CLEAR_LEAD = 0.1  # In similarity, over the next hit.
+_LEADER_BONUS = 0.25  # At most three hits can be more probable, so a clear leader is on page 1.
 
 
 class Hit(NamedTuple):
     chunk: Chunk
     ranks: dict[str, int]  # Its rank for each question that found it.
-    chances: Mapping[Evidence, float] = MappingProxyType({})  # Of holding the answer to each of them.
-    is_sure: bool = False  # It gets some of the budget, whatever its chances.
+    passages: Mapping[str, list[Passage]] = MappingProxyType({})  # Scored for each of those questions.
+    is_pinned: bool = False  # Its best passage is shown, however improbable it is.
     copies: Sequence[Chunk] = ()  # Further hits with the same text.
 
 
 class Ordered(NamedTuple):
     hits: list[Hit]
-    absent: list[str]  # The question's distinctive terms that no hit holds.
-    is_weak: bool  # No hit holds a word of the question, and RAGFlow scores none highly.
+    absent: list[str]  # The question's distinctive terms that none of RAGFlow's hits contains.
+    shares_no_word: bool  # No hit contains a word of the question, and RAGFlow scores none highly.
+    is_weak: bool  # No hit passed the default threshold, so these are the best few under it.
 
 
-class _Found(NamedTuple):
-    chunk: Chunk
-    model: str
-
-
-def order(windows: Mapping[GroupQuery, Window], keeps_exact: bool) -> Ordered:
-    """The windows all answer one question. With `keeps_exact`, a hit that holds a literal needs no threshold."""
+def order(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_strict: bool) -> Ordered:
+    """The windows all answer one question. Unless the threshold is strict, it never hides a match of the words."""
     query = next(iter(windows)).query
-    texts = _by_text(windows, query)
-    found = [copies[0] for copies in texts]
-    evidence = Evidence(query.question, [_candidate(*item) for item in found])
-    held = evidence.question.literals_held
+    groups, candidates = _distinct(windows, query)
+    scorer = Scorer(query.question, candidates, wordings)
+    passages = scorer.passages()
+    literals = exact.literals(query.question)
+    matches = [
+        exact.found_in(hit.text, [literal for literal in literals if literal.longest_word in words])
+        for hit, words in zip(candidates, scorer.searchable_hits, strict=True)
+    ]
 
-    if query.rerank_id or query.cross_languages or query.highlight:
-        places = list(range(len(found)))
-        chances, sure = [chance_at(place + 1) for place in places], set[int]()
+    indexes, pinned = list(range(len(groups))), set[int]()
+    if query.rerank_id or query.cross_languages or query.highlight:  # RAGFlow knows more than the scorer does.
+        passages = [with_total(own, probability_at(rank)) for rank, own in enumerate(passages, 1)]
     else:
-        chances = evidence.chances()
-        places, sure = _by_evidence(found, chances, held)
+        # A hit in another language shares no word with the question, so only RAGFlow's score speaks for it.
+        leaders = _clear_leaders(candidates)
+        for index in leaders:
+            passages[index] = with_total(passages[index], total_probability(passages[index]) + _LEADER_BONUS)
+        indexes.sort(key=lambda index: -total_probability(passages[index]))
+        graph = [index for index in indexes if not groups[index][0].document_id]
+        exact_hits = sorted((index for index in indexes if matches[index]), key=lambda index: -len(matches[index]))
+        indexes = list(dict.fromkeys([*graph, *exact_hits[:_MAX_EXACT], *indexes]))
+        pinned = {*graph, *exact_hits[:1], *leaders}
 
-    hits: list[Hit] = []
-    for place in places:
-        chunk = found[place].chunk
-        if passes(chunk, query) or (keeps_exact and held[place]):
-            chance = max(chances[place], _SURE_CHANCE) if place in sure else chances[place]
-            copies = [copy.chunk for copy in texts[place][1:]]
-            ranks, is_sure = {query.question: len(hits) + 1}, place in sure or not hits
-            hits.append(Hit(chunk, ranks, {evidence: chance}, is_sure, copies))
-    question = evidence.question
-    is_unmatched = bool(question.weights) and not any(question.weights)
-    is_weak = is_unmatched and all(hit.chunk.similarity < _HIGH_SIMILARITY for hit in hits)
-    return Ordered(hits, question.absent, is_weak)
+    def is_kept(index: int) -> bool:
+        if passes(groups[index][0], query):
+            return True
+        return not is_strict and bool(matches[index] or scorer.terms.are_all_in(scorer.searchable_hits[index]))
+
+    kept = list(filter(is_kept, indexes))
+    is_weak = bool(indexes) and not kept and not is_strict
+    hits = []
+    for rank, index in enumerate(indexes[:_WEAK_HITS] if is_weak else kept, 1):
+        chunk, *copies = groups[index]
+        is_pinned = rank == 1 or index in pinned
+        hits.append(Hit(chunk, {query.question: rank}, {query.question: passages[index]}, is_pinned, copies))
+
+    names = "\n".join({hit.document_name for hit in candidates})
+    words = "".join(scorer.searchable_hits)
+    found = {*exact.found_in(names, literals), *(literal for own in matches for literal in own)}
+    absent = absent_terms(query.question, scorer.terms, literals, found, words + searchable(names))
+    is_unmatched = bool(scorer.terms.stems) and not any(stem in words for stem in scorer.terms.stems)
+    shares_no_word = is_unmatched and all(hit.chunk.similarity < _HIGH_SIMILARITY for hit in hits)
+    return Ordered(hits, absent, shares_no_word, is_weak)
 
 
 def passes(chunk: Chunk, query: Query) -> bool:
@@ -74,68 +93,32 @@ def passes(chunk: Chunk, query: Query) -> bool:
 
 
 def identity(chunk: Chunk, query: Query) -> str:
-    """What makes two hits one. The knowledge graph's chunk has no document, and a new id in every reply."""
+    """Hits with the same identity are shown once. The knowledge graph's chunk has a new id in every reply."""
     if query.highlight and chunk.document_id:  # The format `full` shows each of RAGFlow's rows.
         return chunk.id
     return chunk.content.rstrip() or chunk.id
 
 
-def _by_text(windows: Mapping[GroupQuery, Window], query: Query) -> list[list[_Found]]:
-    """The hits by similarity, with those that have the same text together."""
-    lists = [[_Found(chunk, group.model) for chunk in window.hits] for group, window in windows.items()]
-    texts: dict[str, list[_Found]] = {}
-    for item in heapq.merge(*lists, key=lambda item: -item.chunk.similarity):
-        if not query.highlight and (content := without_noise(item.chunk.content)) is not item.chunk.content:
-            item = _Found(item.chunk._replace(content=content), item.model)
-        texts.setdefault(identity(item.chunk, query), []).append(item)
-    return list(texts.values())
+def _distinct(windows: Mapping[GroupQuery, Window], query: Query) -> tuple[list[list[Chunk]], list[Candidate]]:
+    """Groups of chunks with the same text, by similarity, and the first of each group as the scorer takes it."""
+    groups: dict[str, list[Chunk]] = {}
+    candidates = []
+    lists = [[(chunk, group.model) for chunk in window.hits] for group, window in windows.items()]
+    for chunk, model in heapq.merge(*lists, key=lambda pair: -pair[0].similarity):
+        if not query.highlight and (content := without_noise(chunk.content)) != chunk.content:
+            chunk = chunk._replace(content=content)
+        group = groups.setdefault(identity(chunk, query), [])
+        group.append(chunk)
+        if len(group) == 1:
+            vector = chunk.similarity if chunk.vector_similarity is None else chunk.vector_similarity
+            candidates.append(Candidate(chunk.content, chunk.document_name, model, chunk.similarity, vector))
+    return list(groups.values()), candidates
 
 
-def _candidate(chunk: Chunk, model: str) -> Candidate:
-    term = chunk.similarity if chunk.term_similarity is None else chunk.term_similarity
-    vector = chunk.similarity if chunk.vector_similarity is None else chunk.vector_similarity
-    return Candidate(chunk.content, chunk.document_name, model, chunk.similarity, term, vector)
-
-
-def _by_evidence(
-    found: Sequence[_Found], chances: Sequence[float], held: Sequence[Sequence[str]]
-) -> tuple[list[int], set[int]]:
-    """The places of the hits in their new order, and those that are sure of a good rank whatever their chance."""
-    places = sorted(range(len(found)), key=lambda place: -chances[place])
-    graph = [place for place in places if not found[place].chunk.document_id]
-    exact = sorted((place for place in places if held[place]), key=lambda place: -len(held[place]))[:_MOST_EXACT]
-    leaders = _clear_leaders(found)
-    agreed = [0] if 0 in leaders and chances[0] >= _SURE_CHANCE else []  # Clearly RAGFlow's best, and a likely one.
-    places = list(dict.fromkeys([*graph, *exact, *agreed, *places]))
-
-    # Words must not bury meaning: a hit in another language shares none with the question.
-    best_of_model = [place for place, item in enumerate(found) if item.model == found[places[0]].model]
-    places = _lifted(places, best_of_model[:_KEPT_ON_PAGE_1], _PAGE_1)
-    places = _lifted(places, [0], len(exact) + _SURE_RANK)
-    places = _lifted(places, leaders, len(exact) + len(leaders) + 1)
-    return places, {*graph, *exact[:1], *leaders}
-
-
-def _lifted(places: list[int], wanted: Sequence[int], worst_rank: int) -> list[int]:
-    """The order with the wanted hits moved up just far enough, and behind the first hit at best."""
-    if set(wanted).issubset(places[:worst_rank]):
-        return places
-    top = set(wanted).intersection(places)
-    for place in places:
-        if len(top) >= worst_rank and place != places[0]:
-            break
-        top.add(place)
-    return sorted(places, key=lambda place: place not in top)
-
-
-def _clear_leaders(found: Sequence[_Found]) -> list[int]:
-    """The hits that RAGFlow puts far ahead of all others on their model."""
-    by_model: dict[str, list[int]] = {}
-    for place, item in enumerate(found):
-        by_model.setdefault(item.model, []).append(place)
-    leaders = []
-    for first, *others in by_model.values():
-        runner_up = others[0] if others else int(first == 0)
-        if runner_up < len(found) and found[first].chunk.similarity - found[runner_up].chunk.similarity >= _CLEAR_LEAD:
-            leaders.append(first)
-    return leaders
+def _clear_leaders(hits: Sequence[Candidate]) -> list[int]:
+    """The hits that RAGFlow scores far above all others of their embedding model. `hits` are sorted by similarity."""
+    by_model = defaultdict[str, list[int]](list)
+    for index, hit in enumerate(hits):
+        by_model[hit.model].append(index)
+    contests = [indexes[:2] for indexes in (range(len(hits)), *by_model.values()) if len(indexes) > 1]
+    return list({first for first, second in contests if hits[first].similarity - hits[second].similarity >= _CLEAR_LEAD})

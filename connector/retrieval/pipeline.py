@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from connector.call import Call
 from connector.errors import Missing, Refused
-from connector.models import Dataset, Query
+from connector.models import Dataset, Query, without_outline
 from connector.retrieval.arguments import DEFAULT_THRESHOLD, SearchArguments
 from connector.retrieval.fetch import group_queries
 from connector.retrieval.neighbors import Neighborhood, surround
@@ -41,7 +41,8 @@ class Results:
 async def search(call: Call, arguments: SearchArguments) -> Results:
     if arguments.force_refresh:
         call.ragflow.renew()
-    ranker = Ranker(call.ragflow, arguments.max_per_document, keeps_exact=not arguments.similarity_threshold)
+    is_strict = arguments.similarity_threshold is not None
+    ranker = Ranker(call.ragflow, arguments.max_per_document, is_strict, arguments.wordings_by_question)
 
     async def from_selection(selection: Selection) -> Results:
         # Fetch, score and order.
@@ -68,7 +69,7 @@ async def search(call: Call, arguments: SearchArguments) -> Results:
             has_more=ranked.has_more,
             notes=[*notes, *reranker_notes, *call.notes, *neighbor_notes, *page_notes(call, hits, query)],
             partial=bool(ranked.failures),
-            doubtful=not ranked.hits or bool(vanished) or bool(selection.skipped and arguments.names_its_scope),
+            doubtful=ranked.is_weak or bool(vanished) or bool(selection.skipped and arguments.names_its_scope),
             neighborhoods=neighborhoods,
         )
 
@@ -119,4 +120,5 @@ def _query(call: Call, arguments: SearchArguments, rerank_id: str) -> Query:
 def _with_metadata(call: Call, hit: Hit) -> Hit:
     """1.x, and versions before 0.25.2, send none with a hit. A list of documents that is at hand has it."""
     document = None if hit.chunk.metadata else call.ragflow.held_document(hit.chunk.dataset_id, hit.chunk.document_id)
-    return hit._replace(chunk=hit.chunk._replace(metadata=document.metadata)) if document else hit
+    metadata = without_outline((document or hit.chunk).metadata)
+    return hit._replace(chunk=hit.chunk._replace(metadata=metadata)) if document or hit.chunk.metadata else hit

@@ -3,11 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from heapq import nlargest
 from itertools import zip_longest
 
 from connector.errors import ConnectorError
-from connector.excerpts.evidence import SHORTLIST
 from connector.models import Query, Window
 from connector.ragflow import Ragflow
 from connector.ragflow.retrieval import goes_on
@@ -17,7 +15,7 @@ from connector.retrieval.work import off_the_loop
 from connector.tasks import outcome
 from connector.text import size
 
-_FIRST_LOOK_SPEED = 10  # Against that of cutting a hit into units.
+_SCORING_SPEED = 5  # Scoring a text takes about this many times less than cutting an excerpt from it.
 
 
 @dataclass(frozen=True)
@@ -31,13 +29,26 @@ class Ranking:
     shrunk: bool = False  # A reply was too large, so fewer hits were asked for.
     failed_late: bool = False  # A further window failed, so earlier pages may have been given.
 
+    @property
+    def is_weak(self) -> bool:
+        """Whether no hit passed the threshold."""
+        return all(ordered.is_weak or not ordered.hits for ordered in self.by_question.values())
+
 
 class Ranker:
-    def __init__(self, ragflow: Ragflow, max_per_document: int | None, keeps_exact: bool = False) -> None:
+    def __init__(
+        self,
+        ragflow: Ragflow,
+        max_per_document: int | None,
+        is_strict: bool = True,
+        wordings: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        """`is_strict` applies the threshold without exceptions. `wordings` are by question."""
         self._ragflow = ragflow
         self._fetcher = Fetcher(ragflow)
         self._max_per_document = max_per_document
-        self._keeps_exact = keeps_exact
+        self._is_strict = is_strict
+        self._wordings = wordings or {}
 
     async def rank(self, sources: Sequence[GroupQuery], start: int, end: int) -> Ranking:
         """The first windows in order. While the page reaches the end, what further windows add comes after them."""
@@ -57,7 +68,8 @@ class Ranker:
             depth += 1
             windows, late = await self._fetcher.fetch(unfinished, depth)
             added = await self._order({group: _new_in(window, known[group]) for group, window in windows.items()})
-            hits = self._distinct([*hits, *_in_turns(added.values())], query)
+            passing = [ordered for ordered in added.values() if not ordered.is_weak]
+            hits = self._distinct([*hits, *_in_turns(passing)], query)
             full = [group for group, window in windows.items() if _has_more(window, query)]
             unfinished = [group for group in full if await self._goes_on(windows[group], depth)]
             capped = capped or len(unfinished) < len(full)
@@ -73,11 +85,12 @@ class Ranker:
         by_question: dict[str, dict[GroupQuery, Window]] = {}
         for group, window in windows.items():
             by_question.setdefault(group.query.question, {})[group] = window
-        lengths = [size(hit.content) for window in windows.values() for hit in window.hits]
-        shortlists = sum(nlargest(SHORTLIST * len(by_question), lengths))
         return await off_the_loop(
-            lambda: {question: order(own, self._keeps_exact) for question, own in by_question.items()},
-            text_bytes=shortlists + sum(lengths) // _FIRST_LOOK_SPEED,
+            lambda: {
+                question: order(own, self._wordings.get(question, ()), self._is_strict)
+                for question, own in by_question.items()
+            },
+            text_bytes=sum(size(hit.content) for window in windows.values() for hit in window.hits) // _SCORING_SPEED,
             question=max(by_question, key=len, default=""),
         )
 
@@ -87,11 +100,12 @@ class Ranker:
         for hit in hits:
             key = identity(hit.chunk, query)
             if first := kept.get(key):
+                is_same_text = hit.chunk.content == first.chunk.content
                 kept[key] = Hit(
                     first.chunk,
                     hit.ranks | first.ranks,
-                    {**first.chances, **hit.chances},
-                    first.is_sure or hit.is_sure,
+                    {**hit.passages, **first.passages} if is_same_text else first.passages,
+                    first.is_pinned or hit.is_pinned,
                     [*first.copies, hit.chunk, *hit.copies],
                 )
             elif taken[hit.chunk.document_id] != self._max_per_document:
@@ -101,7 +115,7 @@ class Ranker:
 
 
 def _in_turns(questions: Iterable[Ordered]) -> list[Hit]:
-    """Questions take turns, so that each is sure of its best hits."""
+    """Questions take turns, so that the best hits of each are on the first page."""
     return [hit for turn in zip_longest(*(ordered.hits for ordered in questions)) for hit in turn if hit]
 
 

@@ -3,7 +3,7 @@
 import re
 
 from connector.call import Call
-from connector.errors import ConnectorError, Missing, ModelFailed
+from connector.errors import ConnectorError, Missing, ModelFailed, TimedOut, Unavailable
 from connector.models import Reranker
 from connector.scope import names
 from connector.tasks import outcome
@@ -31,7 +31,12 @@ async def resolve(call: Call, name: str) -> str:
 
 
 async def explain(call: Call, rerank_id: str, error: ConnectorError) -> ConnectorError:
-    """Add the rerankers, or their spelling, to a model failure that the reranker may have caused."""
+    """Name the reranker in a timeout or model failure that it may have caused, and say what to do about it."""
+    if rerank_id and isinstance(error, TimedOut):
+        return Unavailable(
+            f"RAGFlow did not answer in time while the reranker {quote(rerank_id)} was on. To search without the "
+            f'reranker, pass rerank_id="{_OFF}", or unset RAGFLOW_RERANK_ID. If it is only slow, raise RAGFLOW_TIMEOUT.'
+        )
     if not rerank_id or not isinstance(error, ModelFailed):
         return error
     if not _UNKNOWN_MODEL.search(error.reply.message or str(error)):

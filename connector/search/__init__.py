@@ -30,14 +30,20 @@ _module(
 )
 _module("call", "call")
 _module("comparing", "scope.filter_values")
-_module("excerpts", "excerpts.units", fit="search.excerpt_calls:fit", least_room="search.excerpt_calls:least_room")
+_module("excerpts", "excerpts.select")
 _module("filters", "scope.filters")
 _module("formats", "output.formats", present="output.fields:non_empty", Entry="output.formats:ShownHit")
-_module("lines", "excerpts.spans", "search.excerpt_calls")
+_module("lines", "search.excerpt_calls")
 _module("listing", "tools.list_datasets", "tools.list_documents", "tools.list_chats")
 _module("loose", "arguments")
 _module("names", "scope.names", only="scope.names:exactly_one", listing="scope.names:quoted")
-_module("neighbors", "retrieval.neighbors", Run="retrieval.neighbors:Neighborhood")
+_module(
+    "neighbors",
+    "retrieval.neighbors",
+    Run="retrieval.neighbors:Neighborhood",
+    Passage="retrieval.neighbors:HitText",
+    passages="retrieval.neighbors:hit_texts",
+)
 _module("outline", "ragflow.chunk_order", Outline="ragflow.chunk_order:ChunkOrder")
 _module("presenting", "tools.retrieval")
 _module("ranking", "retrieval.ranking", Source="retrieval.fetch:GroupQuery", sources="retrieval.fetch:group_queries")

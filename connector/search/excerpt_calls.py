@@ -1,12 +1,13 @@
-"""The excerpt functions of release 0.1.0, in front of today's scorer."""
+"""The line functions of release 0.1.0, on top of today's scorer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from connector.excerpts import select, units
-from connector.excerpts.evidence import Evidence, chance_at, softmax
-from connector.excerpts.features import Candidate
-from connector.excerpts.spans import Cost, Piece, cut_to_size, with_chances
+from connector.excerpts import units
+from connector.excerpts.excerpt import Cost
+from connector.excerpts.passages import total_probability
+from connector.excerpts.pieces import Piece, probability_of
+from connector.excerpts.scoring import Candidate, Scorer
 from connector.excerpts.terms import Terms
 
 
@@ -24,7 +25,14 @@ Part = tuple[Piece, list[Line]]
 
 def split(text: str, terms: Sequence[str], longest: int, cost: Cost) -> list[Line]:
     """Lines of at most `longest` bytes."""
-    return [Line(part, cost(part)) for unit in units.split(text) for part in cut_to_size(unit.text, longest, cost)]
+    return [Line(part, cost(part)) for unit in units.split(text) for part in _cut(unit.text, longest, cost)]
+
+
+def _cut(text: str, longest: int, cost: Cost) -> list[str]:
+    if cost(text) <= longest or len(text) == 1:
+        return [text]
+    clauses = units.clauses(text, max(len(text) * longest // cost(text), 1))
+    return [part for clause in clauses for part in _cut(clause, longest, cost)]
 
 
 def terms(question: str) -> list[str]:
@@ -33,21 +41,10 @@ def terms(question: str) -> list[str]:
 
 
 def weigh(parts: Sequence[Part], stems: dict[str, list[str]]) -> None:
-    """Give each line its best chance of answering one of the questions in `stems`."""
+    """Give each line its highest probability of answering one of the questions in `stems`."""
     for question, words in stems.items():
-        evidence = Evidence(" ".join(words), [Candidate(piece.text) for piece, _ in parts])
         for piece, lines in parts:
             if question in piece.questions:
-                scores = evidence.scores(piece.text, [units.Unit(line.text, "sentence") for line in lines])
-                chance = chance_at(max(piece.questions[question], 1) + piece.distance)
-                for line, share in zip(lines, softmax(scores)[0], strict=True):
-                    line.value = max(line.value, chance * share)
-
-
-def least_room(pieces: Sequence[Piece], cost: Cost) -> int:
-    return select.least_room(with_chances(pieces), cost)
-
-
-def fit(passages: Sequence[Sequence[Piece]], room: int, cost: Cost) -> list[str]:
-    scored = iter(with_chances([piece for pieces in passages for piece in pieces]))
-    return select.fit([[next(scored) for _ in pieces] for pieces in passages], room, cost)
+                scorer = Scorer(" ".join(words), [Candidate(line.text) for line in lines])
+                for line, passages in zip(lines, scorer.passages(), strict=True):
+                    line.value = max(line.value, probability_of(piece, question) * total_probability(passages))

@@ -9,7 +9,7 @@ from connector.call import Call
 from connector.errors import ModelFailed
 from connector.excerpts import select
 from connector.excerpts.markup import without_noise
-from connector.excerpts.spans import Piece, with_chances
+from connector.excerpts.pieces import Piece
 from connector.models import Json, Reply
 from connector.output.budget import Budget, largest_count
 from connector.output.citations import Cited, number_citations
@@ -45,7 +45,7 @@ def _write(call: Call, budget: Budget, question: str, cited: Cited, about: Json)
     notes = budget.short_notes([*cited.notes, *call.notes])
     topic = f"{question} {cited.text}"
     texts = [without_noise(chunk.content) for chunk in cited.sources.values()]
-    pieces = with_chances([Piece(text, {topic: 1}, rank) for rank, text in enumerate(texts)])
+    pieces = [Piece(text, {topic: 1}, rank) for rank, text in enumerate(texts)]
 
     def write(text: str, contents: list[str]) -> str:
         rows = [

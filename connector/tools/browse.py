@@ -6,7 +6,7 @@ from dataclasses import replace
 from connector.arguments import ListArguments
 from connector.call import Call
 from connector.errors import Refused
-from connector.models import Dataset, Document, Json
+from connector.models import Dataset, Document, Json, without_outline
 from connector.output import lists, reading
 from connector.output.budget import Budget
 from connector.output.fields import non_empty
@@ -87,7 +87,8 @@ def _document_row(document: Document, dataset_name: str) -> Json:
         "id": document.id,
         "dataset_name": dataset_name,
         **non_empty(state=document.state, reason=document.reason, chunk_count=document.chunk_count),
-        **non_empty(updated=status.utc(document.updated_ms), disabled=not document.enabled, metadata=document.metadata),
+        **non_empty(updated=status.utc(document.updated_ms), disabled=not document.enabled),
+        **non_empty(metadata=without_outline(document.metadata)),
     }
 
 

@@ -6,6 +6,7 @@ from connector import limits
 from connector.arguments import Arguments, Integer, MaxBytes, Name, Neighbors
 from connector.call import Call
 from connector.errors import ArgumentError, ConnectorError, Missing, Refused
+from connector.excerpts.markup import without_noise
 from connector.models import Chunk, Picture, Reply
 from connector.output.budget import Budget, enough_for
 from connector.output.document import UNORDERED, DocumentWriter
@@ -90,7 +91,7 @@ async def _in_order(call: Call, writer: DocumentWriter, order: ChunkOrder, start
             if taken >= writer.budget.max_bytes:
                 cut_short = True
                 break
-            taken += size(chunk.content) + _ROW_FIELD_BYTES
+            taken += size(without_noise(chunk.content)) + _ROW_FIELD_BYTES
     except Refused:
         if len(numbered) < 2:
             raise
