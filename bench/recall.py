@@ -59,7 +59,8 @@ class Replay:
         """From the recorded ranking that such a request earns."""
         dataset = self.datasets[dataset_id]
         name = "threshold_0.2_of_64" if threshold else questions.WIDE if size == 63 else "threshold_0_of_64"
-        ranking = dataset["rankings"].get(name) or dataset["rankings"][questions.WIDE]
+        rankings = dataset["rankings"]
+        ranking = rankings.get(name, {}).get(question, rankings[questions.WIDE][question])
         return [
             {
                 "content": dataset["chunks"][place]["content"],
@@ -69,7 +70,7 @@ class Replay:
                 "id": _id(dataset_id, place)[:16],
                 **dict(zip(_SCORES, scores, strict=False)),
             }
-            for place, *scores in ranking[question][:size]
+            for place, *scores in ranking[:size]
         ]
 
     async def _list(self, request: web.Request) -> web.Response:
