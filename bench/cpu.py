@@ -7,7 +7,7 @@ from itertools import cycle, islice
 from bench.backend import serving
 from bench.client import Server, Session, session
 from bench.measures import CPU_CALLS, WARM_UP, Row
-from bench.questions import QuestionSet
+from bench.questions import WIDE, QuestionSet
 from connector.models import Json
 
 Search = tuple[str, Json]  # A question and further arguments.
@@ -17,7 +17,8 @@ async def rows(servers: Sequence[Server], backend_port: int, sets: Sequence[Ques
     for question_set in sets:
         async with serving(port=backend_port, question_set=question_set) as backend, AsyncExitStack() as stack:
             sessions = [await stack.enter_async_context(session(server, backend)) for server in servers]
-            searches: list[Search] = [(item.parts[0], {}) for item in question_set.questions]
+            rankings = question_set.datasets[0]["rankings"][WIDE]
+            searches: list[Search] = [(item.parts[0], {}) for item in question_set.questions if rankings[item.parts[0]]]
             times = await _milliseconds([(opened, searches) for opened in sessions])
             yield [f"{question_set.name} / the first column's", *(f"{ms / times[0]:.2f} ({ms:.1f} ms)" for ms in times)]
 

@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from bench import questions
 from bench.questions import QuestionSet, letters
 from connector.excerpts import passages, weights
-from connector.excerpts.scoring import Candidate, Features, Scorer
+from connector.excerpts.scoring import Candidate, Scorer
 
 Array = NDArray[np.float64]
 
@@ -42,7 +42,7 @@ def open_examples(sets: Sequence[QuestionSet]) -> Iterator[Example]:
                     answers = item.answers if len(item.parts) == 1 else [item.answers[index]]
                     shares = [share for hit in hits for share in _answer_shares(hit.text, answers)]
                     if any(shares):
-                        features = np.array(Scorer(part, hits).features()).T
+                        features = np.array([*Scorer(part, hits).features().values()]).T
                         yield Example(features, np.array(shares), _WORK_WEIGHT if item.document else 1)
 
 
@@ -66,7 +66,7 @@ def _answer_shares(text: str, answers: Sequence[str]) -> list[float]:
     return shares
 
 
-def fit(examples: Sequence[Example]) -> Features[float]:
+def fit(examples: Sequence[Example]) -> dict[str, float]:
     """The weights under which a softmax over each search's passages makes its answers most probable."""
     features = np.vstack([example.features for example in examples])
     deviations = features.std(axis=0) + 1e-9
@@ -84,11 +84,11 @@ def fit(examples: Sequence[Example]) -> Features[float]:
         return loss, (predicted - targets) @ features + 2 * _L2_PENALTY * trial
 
     best = minimize(loss_and_gradient, np.zeros(len(deviations)), jac=True, method="L-BFGS-B").x / deviations
-    return Features(*best.tolist())
+    return dict(zip(Scorer("", []).features(), best.tolist(), strict=True))
 
 
-def _source(fitted: Features[float]) -> str:
-    entries = "".join(f'    "{name}": {round(value, 2)},\n' for name, value in fitted._asdict().items())
+def _source(fitted: dict[str, float]) -> str:
+    entries = "".join(f'    "{name}": {round(value, 2)},\n' for name, value in fitted.items())
     return f'"""Written by `python -m bench.fit`. scoring.py describes the features."""\n\nWEIGHTS = {{\n{entries}}}\n'
 
 

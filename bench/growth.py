@@ -119,7 +119,8 @@ async def rows(server: Server) -> AsyncIterator[Row]:
             async with AsyncExitStack() as stack:
                 trials = []
                 for size in (usual, 10 * usual):
-                    backend = await stack.enter_async_context(serving(**({setting: size} if setting else {})))
+                    sizes = {setting: size} if setting else {}
+                    backend = await stack.enter_async_context(serving(question_set=None, **sizes))
                     prepare(backend, size)
                     opened = await stack.enter_async_context(session(server, backend))
                     await job(opened, size)

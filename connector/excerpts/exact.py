@@ -35,21 +35,20 @@ class Literal:
     def __init__(self, text: str) -> None:
         self.text = text
         self._parts = _WORD.findall(fold(text)) if " " in text else [fold(text)]
-        self.longest_word = max(_WORD.findall(fold(text)), key=len)  # A quick way to rule a text out.
+        self.longest_word = max(_WORD.findall(fold(text)), key=len)
 
     def is_in(self, folded: str) -> bool:
-        if self.longest_word not in folded:
-            return False
         # Between the words of a phrase, any spacing and markup will do.
         body = r"[\W_]{1,20}".join(map(re.escape, self._parts))
         pattern = rf"{body}(?![a-z0-9]|_[a-z0-9])" if body[-1].isascii() else body
         return any(not _is_inside_identifier(folded, match.start()) for match in re.finditer(pattern, folded))
 
 
-def found_in(text: str, literals: Sequence[Literal]) -> list[str]:
-    """The literals that the text contains."""
-    folded = fold(text) if literals else ""
-    return [literal.text for literal in literals if literal.is_in(folded)]
+def found_in(text: str, literals: Sequence[Literal], words: str = "") -> list[str]:
+    """The literals that the text contains. `words`, the text's searchable form, rules most of them out quickly."""
+    possible = [literal for literal in literals if not words or literal.longest_word in words]
+    folded = fold(text) if possible else ""
+    return [literal.text for literal in possible if literal.is_in(folded)]
 
 
 def _is_inside_identifier(text: str, start: int) -> bool:

@@ -67,4 +67,8 @@ class Excerpt:
         """The text's heading or short first sentence, if it starts with one that can stand alone."""
         first, *others = units.split(self.text[: 2 * _MAX_OPENING])
         is_sentence = first.kind == "text" and _WHOLE_SENTENCE.fullmatch(first.text)
-        return first.text if others and len(first.text) <= _MAX_OPENING and (is_sentence or first.kind == "heading") else ""
+        return (
+            first.text
+            if others and len(first.text) <= _MAX_OPENING and (is_sentence or first.kind == "heading")
+            else ""
+        )

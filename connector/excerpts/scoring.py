@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import compress, repeat
-from operator import itemgetter, mul
-from pathlib import PurePosixPath
-from typing import Generic, NamedTuple, TypeVar
+from operator import mul
+from os.path import splitext
+from typing import NamedTuple
 
 from connector.excerpts import passages
 from connector.excerpts.passages import Passage
@@ -19,8 +19,6 @@ _SMOOTHING = 2  # Added to denominators, so that one common term or one passage 
 _MIN_DEVIATION = 0.005  # Keeps z-scores small where the scores are nearly equal.
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z\d])|(?<=\d)(?=[A-Za-z])")  # As in AcmeContract2024.
 
-T = TypeVar("T")
-
 
 class Candidate(NamedTuple):
     """A hit as RAGFlow scored it."""
@@ -30,23 +28,6 @@ class Candidate(NamedTuple):
     model: str = ""  # Vector scores are comparable only within one embedding model.
     similarity: float = 0
     vector_similarity: float = 0
-
-
-class Features(NamedTuple, Generic[T]):
-    """Each field is a weight, or a list with one value for each passage.
-
-    The first three ignore the terms in the name of the passage's document. Those terms choose the document, and the
-    rest of the question chooses the passage.
-    """
-
-    bm25: T
-    topic_bm25: T  # The same, with more weight on terms that occur in hits with high vector scores.
-    bigrams: T  # The same for adjacent words of the question.
-    document_name: T  # The share of the terms in the document's name, by their IDF over documents.
-    document_bm25: T  # The highest bm25 in the document.
-    document_vector: T  # The highest vector score in the document, as a z-score.
-    similarity: T  # RAGFlow's score for the hit, as a z-score.
-    log_length: T
 
 
 class _Term(NamedTuple):
@@ -61,52 +42,50 @@ class Scorer:
     def __init__(self, question: str, hits: Sequence[Candidate], wordings: Iterable[str] = ()) -> None:
         self.terms = Terms(question)
         self._wordings = [self.terms, *(terms for terms in map(Terms, wordings) if terms.stems)]
-        ascii_only = all(terms.is_ascii for terms in self._wordings)
+        self._hits = hits
+        self._names = {name: _searchable_name(name) for name in {hit.document_name for hit in hits}}
         self._spans = [passages.split(hit.text) for hit in hits]
+        ascii_only = all(terms.is_ascii for terms in self._wordings)
         by_hit = [
             [searchable(hit.text[start:end], ascii_only) for start, end in spans]
             for hit, spans in zip(hits, self._spans, strict=True)
         ]
-        self.searchable_hits = ["".join(texts) for texts in by_hit]
-        self._names = {name: _searchable_name(name) for name in {hit.document_name for hit in hits}}
+        self.searchable_hits = list(map("".join, by_hit))
 
         # These lists have one entry for each passage.
         self._texts = [text for texts in by_hit for text in texts]
+        self._hit_indexes = [index for index, spans in enumerate(self._spans) for _ in spans]
+        self._documents = [hits[index].document_name for index in self._hit_indexes]
         self._lengths = [end - start + 1 for spans in self._spans for start, end in spans]
-        self._documents = self._by_passage([hit.document_name for hit in hits])
-        self._similarities = self._by_passage(_z_scores([hit.similarity for hit in hits]))
-        self._vectors = self._by_passage(_vector_z_scores(hits))
+        self._vectors = self._by_passage(_z_scores([(hit.model, hit.vector_similarity) for hit in hits]))
         mean_length = sum(self._lengths) / max(len(self._lengths), 1)
         self._length_norms = [_K1 * (1 - _B + _B * length / mean_length) for length in self._lengths]
 
     def passages(self) -> list[list[Passage]]:
         """The passages of each hit. All their probabilities add up to 1."""
-        weights = Features(**WEIGHTS)
-        scores = [sum(map(mul, row, weights)) for row in zip(*self.features(), strict=True)]
-        probabilities = iter(_softmax(scores))
-        return [[Passage(start, end, next(probabilities)) for start, end in spans] for spans in self._spans]
+        features = self.features()
+        weights = [WEIGHTS[name] for name in features]
+        odds = [math.exp(sum(map(mul, row, weights))) for row in zip(*features.values(), strict=True)]
+        total, each = sum(odds), iter(odds)
+        return [[Passage(start, end, next(each) / total) for start, end in spans] for spans in self._spans]
 
-    def features(self) -> Features[list[float]]:
-        """The features that depend on the question's words are averaged over its wordings."""
+    def features(self) -> dict[str, list[float]]:
+        """Each feature's value for every passage. Those that depend on words are averaged over the wordings."""
         stems = {stem: self._find(stem) for stem in {stem for terms in self._wordings for stem in terms.stems}}
-        bm25, topic_bm25, bigrams, document_name = [], [], [], []
-        for wording in self._wordings:
-            terms = [stems[stem] for stem in wording.stems]
-            pairs = [self._find_bigram(bigram, stems[stem]) for bigram, stem in wording.bigrams.items()]
-            bm25.append(self._bm25(terms))
-            topic_bm25.append(self._bm25([term._replace(idf=term.idf * self._topicality(term)) for term in terms]))
-            bigrams.append(self._bm25(pairs))
-            document_name.append(self._name_shares(terms))
-        return Features(
-            bm25=_mean(bm25),
-            topic_bm25=_mean(topic_bm25),
-            bigrams=_mean(bigrams),
-            document_name=_mean(document_name),
-            document_bm25=self._best_in_document(_mean(bm25)),
-            document_vector=self._best_in_document(self._vectors),
-            similarity=self._similarities,
-            log_length=list(map(math.log, self._lengths)),
-        )
+        words = [[stems[stem] for stem in terms.stems] for terms in self._wordings]
+        bigrams = [
+            [self._find_bigram(bigram, stems[last]) for bigram, last in terms.bigrams.items()]
+            for terms in self._wordings
+        ]
+        return {
+            "bm25": _mean([self._bm25(terms) for terms in words]),
+            "topic_bm25": _mean([self._bm25(list(map(self._weighted_by_topic, terms))) for terms in words]),
+            "bigrams": _mean([self._bm25(terms) for terms in bigrams]),
+            "document_name": _mean([self._name_shares(terms) for terms in words]),
+            "similarity": self._by_passage(_z_scores([("", hit.similarity) for hit in self._hits])),
+            "vector_similarity": self._vectors,
+            "log_length": list(map(math.log, self._lengths)),
+        }
 
     def _find(self, stem: str) -> _Term:
         counts = list(map(str.count, self._texts, repeat(stem)))
@@ -119,43 +98,43 @@ class Scorer:
         frequencies = {index: 1.0 for index in last_word.frequencies if bigram in self._texts[index]}
         return _Term(frequencies, _idf(len(frequencies), len(self._texts)), last_word.named_documents)
 
-    def _topicality(self, term: _Term) -> float:
-        """The mean vector z-score of the passages that contain the term, or 0 if that is negative."""
-        return max(sum(map(self._vectors.__getitem__, term.frequencies)), 0) / (len(term.frequencies) + _SMOOTHING)
+    def _weighted_by_topic(self, term: _Term) -> _Term:
+        """A term belongs to the question's topic if the passages that contain it have high vector scores."""
+        mean = sum(map(self._vectors.__getitem__, term.frequencies)) / (len(term.frequencies) + _SMOOTHING)
+        return term._replace(idf=term.idf * max(mean, 0))
 
     def _bm25(self, terms: Sequence[_Term]) -> list[float]:
-        """For each passage, its score as a share of the highest possible score."""
+        """Each passage's share of the highest possible score, over the terms that are not in its document's name.
+
+        The terms in the name choose the document, and the rest of the question chooses the passage.
+        """
         scores = [0.0] * len(self._texts)
         highest = dict.fromkeys(self._names, sum(term.idf for term in terms) + _SMOOTHING)
-        for frequencies, idf, named_documents in terms:
+        for frequencies, idf, named_documents in (term for term in terms if term.idf):
             for name in named_documents:
                 highest[name] -= idf
-            for index, frequency in frequencies.items() if idf else ():
+            for index, frequency in frequencies.items():
                 if self._documents[index] not in named_documents:
                     scores[index] += idf * frequency
         return [score / highest[name] for score, name in zip(scores, self._documents, strict=True)]
 
     def _name_shares(self, terms: Sequence[_Term]) -> list[float]:
+        """The share of the terms that the name of each passage's document contains, by their IDF over documents."""
         scores, total = dict.fromkeys(self._names, 0.0), float(_SMOOTHING)
-        for term in terms:
-            if term.named_documents:
-                containing = term.named_documents.union(map(self._documents.__getitem__, term.frequencies))
-                idf = _idf(len(containing), len(self._names))
-                total += idf
-                for name in term.named_documents:
-                    scores[name] += idf
+        for term in (term for term in terms if term.named_documents):
+            containing = term.named_documents.union(map(self._documents.__getitem__, term.frequencies))
+            idf = _idf(len(containing), len(self._names))
+            total += idf
+            for name in term.named_documents:
+                scores[name] += idf
         return [scores[name] / total for name in self._documents]
 
-    def _best_in_document(self, values: Sequence[float]) -> list[float]:
-        best = dict(sorted(zip(self._documents, values, strict=True), key=itemgetter(1)))
-        return [best[name] for name in self._documents]
-
-    def _by_passage(self, of_hits: Sequence[T]) -> list[T]:
-        return [value for value, spans in zip(of_hits, self._spans, strict=True) for _ in spans]
+    def _by_passage(self, of_hits: Sequence[float]) -> list[float]:
+        return [of_hits[index] for index in self._hit_indexes]
 
 
 def _searchable_name(document_name: str) -> str:
-    name = document_name.removesuffix(PurePosixPath(document_name).suffix)
+    name, _ = splitext(document_name)
     return searchable(f"{name} {_WORD_BOUNDARY.sub(' ', name)}")
 
 
@@ -168,23 +147,14 @@ def _mean(columns: Sequence[list[float]]) -> list[float]:
     return columns[0] if len(columns) == 1 else [sum(row) / len(columns) for row in zip(*columns, strict=True)]
 
 
-def _z_scores(values: Sequence[float]) -> list[float]:
-    count = max(len(values), 1)
-    mean = sum(values) / count
-    deviation = math.dist(values, [mean] * len(values)) / math.sqrt(count)
-    return [(value - mean) / (deviation + _MIN_DEVIATION) for value in values]
-
-
-def _vector_z_scores(hits: Sequence[Candidate]) -> list[float]:
-    by_model = defaultdict[str, list[float]](list)
-    for hit in hits:
-        by_model[hit.model].append(hit.vector_similarity)
-    z_scores = {model: iter(_z_scores(values)) for model, values in by_model.items()}
-    return [next(z_scores[hit.model]) for hit in hits]
-
-
-def _softmax(scores: Sequence[float]) -> list[float]:
-    highest = max(scores, default=0)
-    odds = [math.exp(score - highest) for score in scores]
-    total = sum(odds)
-    return [value / total for value in odds]
+def _z_scores(grouped: Sequence[tuple[str, float]]) -> list[float]:
+    """For each pair of a group and a value, the value's z-score within that group."""
+    groups = defaultdict[str, list[float]](list)
+    for group, value in grouped:
+        groups[group].append(value)
+    means = {group: sum(values) / len(values) for group, values in groups.items()}
+    deviations = {
+        group: math.dist(values, [means[group]] * len(values)) / math.sqrt(len(values))
+        for group, values in groups.items()
+    }
+    return [(value - means[group]) / (deviations[group] + _MIN_DEVIATION) for group, value in grouped]

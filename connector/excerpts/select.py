@@ -13,7 +13,7 @@ from connector.excerpts.scoring import Candidate, Scorer
 from connector.text import size
 
 _BYTES_PER_HIT = 60
-_CONTEXT = 0.15  # A passage explains the two beside it, and so gains this share of their probabilities.
+_CONTEXT = 0.1  # A passage explains the two beside it, and so gains this share of their probabilities.
 
 Wordings = Mapping[str, Sequence[str]]  # By question.
 
@@ -56,7 +56,12 @@ class _Option(NamedTuple):
 
 class _Selection:
     def __init__(
-        self, hits: Sequence[Sequence[Piece]], labels: Sequence[Sequence[str]], room: int, cost: Cost, wordings: Wordings
+        self,
+        hits: Sequence[Sequence[Piece]],
+        labels: Sequence[Sequence[str]],
+        room: int,
+        cost: Cost,
+        wordings: Wordings,
     ) -> None:
         self.room = room
         self.excerpts = [Excerpt("".join(piece.text for piece in pieces), cost) for pieces in hits]
@@ -126,7 +131,9 @@ class _Selection:
         excerpt = self.excerpts[option.hit]
         spans = excerpt.unit_spans(option.start, option.end)
         scores = Scorer(question, [Candidate(excerpt.text[start:end]) for start, end in spans]).passages()
-        units = [Passage(*span, sum(part.probability for part in parts)) for span, parts in zip(spans, scores, strict=True)]
+        units = [
+            Passage(*span, sum(part.probability for part in parts)) for span, parts in zip(spans, scores, strict=True)
+        ]
         return _Option(option.hit, *_best(question, excerpt.text, units))
 
     def texts(self) -> list[str]:
@@ -136,4 +143,6 @@ class _Selection:
 def _best(question: str, text: str, passages: Sequence[Passage]) -> Passage:
     """The most probable passage among those that contain the most of the question's literals."""
     literals = exact.literals(question)
-    return max(passages, key=lambda item: (len(exact.found_in(text[item.start : item.end], literals)), item.probability))
+    return max(
+        passages, key=lambda item: (len(exact.found_in(text[item.start : item.end], literals)), item.probability)
+    )

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from connector.excerpts.markup import LISTING
-from connector.excerpts.units import BULLET, MAX_WHOLE_BYTES, Unit, split
+from connector.excerpts.units import BULLET, COLONS, MAX_WHOLE_BYTES, Unit, split
 from connector.text import size
 
 MAX_LEAD_INS = 3  # In a row, such as a heading, a question and a line that ends in a colon.
@@ -16,7 +16,9 @@ _TAIL_CHARACTERS = 500
 _MAX_ROW_SPANS = 8  # Rows whose merged cells reach down to the same row.
 
 _LISTING = re.compile(LISTING, re.VERBOSE | re.MULTILINE)
-_COLONS = (":", "：", ":-")
+_OPEN_END = re.compile(
+    rf"(?: ^ [ \t]*+ (?: {BULLET} | \| ) .*+ (?: \n [ \t] .*+ )*+ | </tr> | [:：] ) \s*+ \Z", re.VERBOSE | re.MULTILINE
+)
 _TITLE = re.compile(r"Q:|Question:|问：|问题：|\*\*[^*]++\*\*\s*+\Z")
 _BULLET = re.compile(BULLET, re.VERBOSE)
 _COUNTER = re.compile(r"(\d+)|([a-z]+)|\w+")
@@ -75,7 +77,7 @@ def _level(heading: Unit) -> int:
 def _link_lead_ins(units: list[Unit]) -> None:
     in_a_row = 0
     for index, (unit, following) in enumerate(pairwise(units)):
-        ends_open = unit.text.rstrip().rstrip("*").endswith((*_COLONS, "?", "？", "؟"))
+        ends_open = unit.text.rstrip().rstrip("*").endswith((*COLONS, "?", "？", "؟"))
         unit.is_lead_in = unit.kind == "heading" or ends_open or bool(_TITLE.match(unit.text))
         in_a_row = in_a_row + 1 if unit.is_lead_in else 0
         if 0 < in_a_row <= MAX_LEAD_INS and following.indent >= unit.indent:
@@ -100,7 +102,7 @@ def _lists(units: list[Unit]) -> Iterator[range]:
             yield range(stack.pop().start, index)
         if style and not is_sibling:
             stack.append(_List(index, unit.indent, style))
-        elif index and unit.kind in ("text", "code") and units[index - 1].text.rstrip().endswith(_COLONS):
+        elif index and unit.kind in ("text", "code") and units[index - 1].text.rstrip().endswith(COLONS):
             stack.append(_List(index, units[index - 1].indent, ""))
     yield from (range(entry.start, len(units)) for entry in stack)
 
@@ -186,8 +188,4 @@ def may_continue(chunk: str) -> bool:
     listings = list(_LISTING.finditer(chunk)) if "```" in chunk or "~~~" in chunk else []
     if listings and listings[-1].end() == len(chunk):
         return not listings[-1]["closing"]
-    tail = chunk[-_TAIL_CHARACTERS:]
-    if "</table>" in tail[-len("</table>\r\n") :]:
-        return False
-    lines = [unit for unit in split(tail) if unit.kind not in ("sentence", "clause")]
-    return bool(lines) and (lines[-1].kind in ("item", "row") or tail.rstrip().endswith((*_COLONS, "</tr>")))
+    return bool(_OPEN_END.search(chunk[-_TAIL_CHARACTERS:]))

@@ -10,11 +10,13 @@ from connector.excerpts.passages import PASSAGE_BYTES
 from connector.text import size
 
 MAX_WHOLE_BYTES = 2 * PASSAGE_BYTES  # A list or listing up to this size is shown whole or not at all.
-_MAX_CHARACTERS = 2400  # A longer sentence, line or row is cut into clauses.
+_MAX_SENTENCE_BYTES = 3 * PASSAGE_BYTES  # A longer sentence, line or row is cut into clauses.
+_MAX_JOINED = 10_000  # Characters of wrapped lines.
 _CLAUSE_CHARACTERS = 300
 # Beyond the first units of a text, short ones are joined. This bounds the memory that a huge text takes.
 _FREE_UNITS, _MIN_MEAN_CHARACTERS = 200, 20
 
+COLONS = (":", "：", ":-")
 BULLET = r"""
     (?: [-*+•·–▪●◦] | \(? (?: \d{1,3} | [a-zA-Z] | [ivx]{2,4} ) [.)] | \d{1,2} (?:\.\d{1,3})++ \.? ) [ \t]
     | （ \w{1,3} ） | [\d一二三四五六七八九十]{1,3} 、
@@ -28,14 +30,17 @@ _LINE = re.compile(
                | ^ [ ]*+ \| .*+ )
       | (?P<item> ^ [ \t]*+ (?: {BULLET} ) .*+ )
       | (?P<grid> (?: ^ (?!\s) [^\n|\t]{{1,100}}+ [|\t] .{{0,500}}+ $ \n? ){{3,}}+ )  # Rows without outer pipes.
-      | (?P<record> ^ [^\n：]{{1,40}}+ ： [^\n;]*+ ; [ ] [^\n：]{{1,40}}+ ： .*+ )  # RAGFlow's form of a spreadsheet row.
+      | (?P<record> ^ [^\n：]{{1,40}}+ ： [^\n;]*+ ; [ ] [^\n：]{{1,40}}+ ： .*+ )  # A spreadsheet row from RAGFlow.
       | (?P<text> . [^\n<]*+ (?: < (?!(?i:table|tr)\b) [^\n<]*+ )*+ | \n )
     ) (?: [ \t\r]*+ \n )*+
     """,
     re.VERBOSE | re.MULTILINE,
 )
 _PHYSICAL_LINE = re.compile(r".+\n*|\n+")
-_CODE = re.compile(r"""(?=.{0,160}+$) (?: \s*+ ["\w.-]++ : (?:\s|$) | .*? (?: [={}] | \w\( ) )""", re.VERBOSE | re.M)
+_CODE = re.compile(  # A short line that starts with a key or a class, or has an assignment, a brace or a call.
+    r"""(?= .{0,160}+ $ ) (?: \s*+ (?: ["\w.-]++ | class [ ] \w++ ) : (?:\s|$) | .*? (?: [={}] | \w\( ) )""",
+    re.VERBOSE | re.MULTILINE,
+)
 _SENTENCE_END = re.compile(
     r"""
     [.!?。！？।؟]
@@ -88,70 +93,62 @@ def _lines(text: str) -> Iterator[Unit]:
     for match in _LINE.finditer(text):
         line, kind = match[0], str(match.lastgroup)
         if kind == "grid":
-            yield from (Unit(row, "row", 0) for row in _PHYSICAL_LINE.findall(line))
+            yield from (_line(row, "row") for row in _PHYSICAL_LINE.findall(line))
         elif kind == "listing" and size(line) > MAX_WHOLE_BYTES:
             fence, *body = _PHYSICAL_LINE.findall(line)
-            yield Unit(fence, kind, _indent(fence))
-            # The extra indentation makes the fence enclose the lines.
-            yield from (Unit(part, _text_or_code(part), _indent(part) + 1) for part in body)
+            yield _line(fence, kind)
+            yield from (_line(part, "text", extra_indent=1) for part in body)  # The fence encloses these lines.
         else:
-            yield Unit(line, _text_or_code(line) if kind == "text" else kind, _indent(line))
+            yield _line(line, kind)
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(" \t"))
-
-
-def _text_or_code(line: str) -> str:
-    return "code" if _CODE.match(line) else "text"
+def _line(text: str, kind: str, extra_indent: int = 0) -> Unit:
+    indent = len(text) - len(text.lstrip(" \t")) + extra_indent
+    return Unit(text, "code" if kind == "text" and _CODE.match(text) else kind, indent)
 
 
 def _unwrapped_lines(text: str) -> Iterator[Unit]:
     """The lines, joined where a line break falls inside a sentence. A line without words joins its neighbor."""
-    lines = _lines(text)
-    if not (current := next(lines, None)):
-        return
-    previous, previous_kind = current.text, current.kind
-    for line in lines:
-        is_joined = not _WORD.search(line.text) or _continues(previous, previous_kind, line)
-        previous, previous_kind = line.text, line.kind
-        if len(current.text) + len(line.text) > _MAX_CHARACTERS:
-            yield current
-            current = line
-        elif not _WORD.search(current.text):
+    current = previous = Unit("", "text", 0)
+    for line in _lines(text):
+        has_room = len(current.text) + len(line.text) <= _MAX_JOINED
+        if not current.text or (has_room and not _WORD.search(current.text)):
             current = Unit(current.text + line.text, line.kind, line.indent)
-        elif is_joined:
-            current.text += line.text
+        elif has_room and (not _WORD.search(line.text) or _continues(previous, line)):
+            current = Unit(current.text + line.text, current.kind, current.indent)
         else:
             yield current
             current = line
-    yield current
+        previous = line
+    if current.text:
+        yield current
 
 
-def _continues(previous: str, previous_kind: str, line: Unit) -> bool:
-    if previous_kind not in ("text", "code", "item") or line.kind not in ("text", "code"):
+def _continues(previous: Unit, line: Unit) -> bool:
+    """Whether the line break between these lines falls inside a sentence."""
+    ending = previous.text.rstrip()
+    if previous.kind not in ("text", "code", "item") or line.kind not in ("text", "code") or ending.endswith(COLONS):
         return False
-    ending = previous.rstrip()
-    if previous_kind == line.kind == "code" or ending.endswith((":", "：")):
+    is_blank_between = previous.text.count("\n", len(ending)) > 1
+    if line.kind == "code" and (previous.kind == "code" or line.indent < previous.indent):
         return False
-    if line.text.lstrip()[:1].islower():
-        return True
-    is_blank_between = previous.count("\n", len(ending)) > 1
-    ends = _SENTENCE_END.finditer(previous, max(len(ending) - len('.")'), 0))
-    return not is_blank_between and not any(end.end() == len(previous) for end in ends)
+    ends = _SENTENCE_END.finditer(previous.text, max(len(ending) - len('.")'), 0))
+    has_ended = is_blank_between or any(end.end() == len(previous.text) for end in ends)
+    return not has_ended or line.text.lstrip()[:1].islower()
 
 
 def _sentences(line: Unit) -> Iterator[Unit]:
     text, kind = line.text, line.kind
     ends = []
-    if kind in ("text", "item") or (kind == "code" and text.rstrip().count("\n")):
+    if kind in ("text", "item") or (kind == "code" and "\n" in text.rstrip()):
         bullet = _ITEM_START.match(text) if kind == "item" else None
         matches = _SENTENCE_END.finditer(text, bullet.end() if bullet else 0)
         ends = [match.end() for match in matches if match.end() < len(text)]
     for start, end in pairwise([0, *ends, len(text)]):
-        first, *rest = clauses(text[start:end], _CLAUSE_CHARACTERS if end - start > _MAX_CHARACTERS else end - start)
-        yield Unit(first, kind, line.indent)
-        yield from (Unit(clause, "clause", line.indent) for clause in rest)
+        sentence = text[start:end]
+        for part in clauses(sentence, _CLAUSE_CHARACTERS) if size(sentence) > _MAX_SENTENCE_BYTES else [sentence]:
+            yield Unit(part, kind, line.indent)
+            kind = "clause"
         kind = "sentence"
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from connector.call import Call
 from connector.excerpts import select
-from connector.excerpts.markup import with_pipes
 from connector.excerpts.pieces import Piece
 from connector.output import page
 from connector.output.budget import Budget
 from connector.output.formats import LINE_BREAK, ShownHit, View, also_in
 from connector.output.sources import place_in_words
+from connector.output.tables import with_pipes
 from connector.retrieval import neighbors
 from connector.retrieval.neighbors import HitText
 from connector.retrieval.notes import ABSENT
@@ -34,7 +34,7 @@ class _Labels(NamedTuple):
 def write(call: Call, results: Results, budget: Budget) -> str:
     passages = [_for_reading(passage) for passage in neighbors.hit_texts(results.neighborhoods)]
     view = page.whole_view(call, results, passages, budget)
-    if page.may_fit(view, budget) and budget.fits(text := _text(view)):
+    if page.may_fit(view, budget) and budget.fits(text := _text(page.with_neighbors_note(view))):
         return text
     if not passages:
         return _text(page.notes_alone(view, budget))
@@ -42,7 +42,8 @@ def write(call: Call, results: Results, budget: Budget) -> str:
     views = page.leaner_views(view, budget)
     view = next((view for view in views if _label_bytes(view) <= budget.share(_LABEL_SHARE)), views[-1])
     advice = page.whole_hit_advice(call, results, _cost, budget)
-    frame = replace(view, entries=[], notes=[*view.notes, _cut_note(len(passages), advice)])
+    frame = replace(page.with_neighbors_note(view), entries=[])
+    frame = replace(frame, notes=[*frame.notes, _cut_note(len(passages), advice)])
     # A hit's label ends with the line break before its text.
     labels = [(*lines[:-1], lines.hit + _NEW_LINE) for lines in _labels(view)]
     room = budget.left_after("\n" + _text(frame))
@@ -51,7 +52,8 @@ def write(call: Call, results: Results, budget: Budget) -> str:
 
     entries = [ShownHit(passage, text, truncated=True) for passage, text in zip(passages, contents, strict=True)]
     left_out = sum(not entry.content and not entry.passage.joined_to for entry in entries)
-    return _text(replace(view, entries=entries, notes=[*view.notes, _cut_note(left_out, advice)]))
+    view = page.with_neighbors_note(replace(view, entries=entries))
+    return _text(replace(view, notes=[*view.notes, _cut_note(left_out, advice)]))
 
 
 def _for_reading(passage: HitText) -> HitText:

@@ -9,7 +9,8 @@ from connector import limits
 from connector.call import Call
 from connector.errors import ConnectorError
 from connector.excerpts import select
-from connector.excerpts.excerpt import Cost
+from connector.excerpts.excerpt import GAP, Cost
+from connector.excerpts.structure import may_continue
 from connector.output import formats
 from connector.output.budget import Budget, enough_for, largest_count, notes_within
 from connector.output.fields import left_out_note
@@ -50,6 +51,19 @@ def whole_view(call: Call, results: Results, passages: Iterable[HitText], budget
 def may_fit(view: View, budget: Budget) -> bool:
     """A quick test that saves writing a page that is far too large."""
     return sum(len(entry.content) for entry in view.entries) < budget.max_bytes
+
+
+def with_neighbors_note(view: View) -> View:
+    """The view with a note on the hits whose text is shown up to where RAGFlow may have cut a list."""
+    ranks = [
+        str(rank)
+        for rank, entry in enumerate(view.entries, view.results.first_rank)
+        if entry.content and not entry.content.endswith(GAP) and may_continue(entry.passage.hit.chunk.content)
+    ]
+    if not ranks or view.results.arguments.neighbors:
+        return view
+    note = f"A list, table or listing may go on after hit {','.join(ranks)}. For the rest, repeat with neighbors=1."
+    return replace(view, notes=[*view.notes, note])
 
 
 def notes_alone(view: View, budget: Budget) -> View:
@@ -96,7 +110,7 @@ class Page:
 
     def write(self) -> str:
         view = whole_view(self.call, self.results, neighbors.hit_texts(self.results.neighborhoods), self.budget)
-        if may_fit(view, self.budget) and self.budget.fits(text := self.format.write(view)):
+        if may_fit(view, self.budget) and self.budget.fits(text := self.format.write(with_neighbors_note(view))):
             return text
         if not view.entries:
             return self.format.write(notes_alone(view, self.budget))
@@ -114,7 +128,8 @@ class Page:
             for entry, content in zip(view.entries, contents, strict=True)
         ]
         cut = [rank for rank, entry in enumerate(entries, self.results.first_rank) if entry.truncated]
-        return self.format.write(replace(view, entries=entries, notes=self._notes(view, _ranges(cut))))
+        view = replace(view, entries=entries)
+        return self.format.write(replace(view, notes=self._notes(view, _ranges(cut))))
 
     def _richest_frame(self, view: View) -> _Frame:
         """The richest view whose fields leave enough of the budget to the text."""
@@ -139,7 +154,7 @@ class Page:
         return whole_hit_advice(self.call, self.results, self.format.cost, self.budget)
 
     def _notes(self, view: View, cut: str) -> list[str]:
-        notes = list(view.notes)
+        notes = list(with_neighbors_note(view).notes)
         if cut:
             notes.append(f"Hits {cut} are excerpts. For one of them whole, {self._advice}")
         if left_out := len(self.results.neighborhoods) - len(view.entries):

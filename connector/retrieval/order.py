@@ -3,17 +3,17 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import NamedTuple
 
 from connector.excerpts import exact
-from connector.excerpts.absent import absent_terms
 from connector.excerpts.markup import without_noise
 from connector.excerpts.passages import Passage, total_probability, with_total
 from connector.excerpts.pieces import probability_at
 from connector.excerpts.scoring import Candidate, Scorer
-from connector.excerpts.terms import searchable
 from connector.models import Chunk, Query, Window
+from connector.retrieval.absent import absent_terms
 from connector.retrieval.fetch import GroupQuery
 
 _MAX_EXACT = 5  # If more hits contain a literal, only the most probable come first.
@@ -38,52 +38,61 @@ class Ordered(NamedTuple):
     is_weak: bool  # No hit passed the default threshold, so these are the best few under it.
 
 
+@dataclass(eq=False)
+class _Scored:
+    chunk: Chunk
+    copies: list[Chunk]
+    passages: list[Passage]
+    words: str  # Its text in searchable form.
+    literals: list[str]  # Those of the question that it contains.
+    is_pinned: bool = False
+
+
 def order(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_strict: bool) -> Ordered:
     """The windows all answer one question. Unless the threshold is strict, it never hides a match of the words."""
     query = next(iter(windows)).query
     groups, candidates = _distinct(windows, query)
     scorer = Scorer(query.question, candidates, wordings)
-    passages = scorer.passages()
     literals = exact.literals(query.question)
-    matches = [
-        exact.found_in(hit.text, [literal for literal in literals if literal.longest_word in words])
-        for hit, words in zip(candidates, scorer.searchable_hits, strict=True)
+    scored = [
+        _Scored(chunk, copies, passages, words, exact.found_in(chunk.content, literals, words))
+        for (chunk, *copies), passages, words in zip(groups, scorer.passages(), scorer.searchable_hits, strict=True)
+    ]
+    if query.rerank_id or query.cross_languages or query.highlight:  # RAGFlow knows more than the scorer does.
+        for rank, hit in enumerate(scored, 1):
+            hit.passages = with_total(hit.passages, probability_at(rank))
+    else:
+        scored = _by_probability(scored, _clear_leaders(candidates))
+
+    kept = [
+        hit
+        for hit in scored
+        if passes(hit.chunk, query) or (not is_strict and (hit.literals or scorer.terms.are_all_in(hit.words)))
+    ]
+    is_weak = bool(scored) and not kept and not is_strict
+    hits = [
+        Hit(hit.chunk, {query.question: rank}, {query.question: hit.passages}, hit.is_pinned or rank == 1, hit.copies)
+        for rank, hit in enumerate(scored[:_WEAK_HITS] if is_weak else kept, 1)
     ]
 
-    indexes, pinned = list(range(len(groups))), set[int]()
-    if query.rerank_id or query.cross_languages or query.highlight:  # RAGFlow knows more than the scorer does.
-        passages = [with_total(own, probability_at(rank)) for rank, own in enumerate(passages, 1)]
-    else:
-        # A hit in another language shares no word with the question, so only RAGFlow's score speaks for it.
-        leaders = _clear_leaders(candidates)
-        for index in leaders:
-            passages[index] = with_total(passages[index], total_probability(passages[index]) + _LEADER_BONUS)
-        indexes.sort(key=lambda index: -total_probability(passages[index]))
-        graph = [index for index in indexes if not groups[index][0].document_id]
-        exact_hits = sorted((index for index in indexes if matches[index]), key=lambda index: -len(matches[index]))
-        indexes = list(dict.fromkeys([*graph, *exact_hits[:_MAX_EXACT], *indexes]))
-        pinned = {*graph, *exact_hits[:1], *leaders}
-
-    def is_kept(index: int) -> bool:
-        if passes(groups[index][0], query):
-            return True
-        return not is_strict and bool(matches[index] or scorer.terms.are_all_in(scorer.searchable_hits[index]))
-
-    kept = list(filter(is_kept, indexes))
-    is_weak = bool(indexes) and not kept and not is_strict
-    hits = []
-    for rank, index in enumerate(indexes[:_WEAK_HITS] if is_weak else kept, 1):
-        chunk, *copies = groups[index]
-        is_pinned = rank == 1 or index in pinned
-        hits.append(Hit(chunk, {query.question: rank}, {query.question: passages[index]}, is_pinned, copies))
-
-    names = "\n".join({hit.document_name for hit in candidates})
-    words = "".join(scorer.searchable_hits)
-    found = {*exact.found_in(names, literals), *(literal for own in matches for literal in own)}
-    absent = absent_terms(query.question, scorer.terms, literals, found, words + searchable(names))
+    words, names = "".join(scorer.searchable_hits), {hit.document_name for hit in candidates}
+    found = {literal for hit in scored for literal in hit.literals}
     is_unmatched = bool(scorer.terms.stems) and not any(stem in words for stem in scorer.terms.stems)
     shares_no_word = is_unmatched and all(hit.chunk.similarity < _HIGH_SIMILARITY for hit in hits)
-    return Ordered(hits, absent, shares_no_word, is_weak)
+    return Ordered(hits, absent_terms(query.question, found, words, names), shares_no_word, is_weak)
+
+
+def _by_probability(hits: list[_Scored], leaders: list[int]) -> list[_Scored]:
+    """The knowledge graph's hit, then exact matches, then the rest by the probability of their passages."""
+    for hit in (hits[index] for index in leaders):
+        hit.passages = with_total(hit.passages, total_probability(hit.passages) + _LEADER_BONUS)
+        hit.is_pinned = True
+    hits = sorted(hits, key=lambda hit: -total_probability(hit.passages))
+    graph = [hit for hit in hits if not hit.chunk.document_id]
+    exact_hits = sorted((hit for hit in hits if hit.literals), key=lambda hit: -len(hit.literals))
+    for hit in (*graph, *exact_hits[:1]):
+        hit.is_pinned = True
+    return list(dict.fromkeys([*graph, *exact_hits[:_MAX_EXACT], *hits]))
 
 
 def passes(chunk: Chunk, query: Query) -> bool:
@@ -116,9 +125,14 @@ def _distinct(windows: Mapping[GroupQuery, Window], query: Query) -> tuple[list[
 
 
 def _clear_leaders(hits: Sequence[Candidate]) -> list[int]:
-    """The hits that RAGFlow scores far above all others of their embedding model. `hits` are sorted by similarity."""
+    """The hits that RAGFlow scores far above all others, or above those of their model. `hits` are sorted by score.
+
+    A hit in another language shares no word with the question, so only RAGFlow's score speaks for it.
+    """
     by_model = defaultdict[str, list[int]](list)
     for index, hit in enumerate(hits):
         by_model[hit.model].append(index)
     contests = [indexes[:2] for indexes in (range(len(hits)), *by_model.values()) if len(indexes) > 1]
-    return list({first for first, second in contests if hits[first].similarity - hits[second].similarity >= _CLEAR_LEAD})
+    return list(
+        {first for first, second in contests if hits[first].similarity - hits[second].similarity >= _CLEAR_LEAD}
+    )

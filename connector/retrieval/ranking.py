@@ -13,7 +13,6 @@ from connector.retrieval.fetch import Fetcher, GroupQuery
 from connector.retrieval.order import Hit, Ordered, identity, order, passes
 from connector.retrieval.work import off_the_loop
 from connector.tasks import outcome
-from connector.text import size
 
 _SCORING_SPEED = 5  # Scoring a text takes about this many times less than cutting an excerpt from it.
 
@@ -90,7 +89,7 @@ class Ranker:
                 question: order(own, self._wordings.get(question, ()), self._is_strict)
                 for question, own in by_question.items()
             },
-            text_bytes=sum(size(hit.content) for window in windows.values() for hit in window.hits) // _SCORING_SPEED,
+            text_bytes=sum(len(hit.content) for window in windows.values() for hit in window.hits) // _SCORING_SPEED,
             question=max(by_question, key=len, default=""),
         )
 

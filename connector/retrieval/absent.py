@@ -1,9 +1,9 @@
 """The distinctive terms of a question that no hit contains."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from connector.excerpts.exact import Literal
+from connector.excerpts import exact
 from connector.excerpts.terms import Terms, searchable, stem
 from connector.text import fold, keywords
 
@@ -22,8 +22,10 @@ _NAME = re.compile(
 )
 
 
-def absent_terms(question: str, terms: Terms, literals: Sequence[Literal], found: Collection[str], text: str) -> list[str]:
-    """`found` has the literals that some hit contains. `text` is the searchable form of the hits and their names."""
+def absent_terms(question: str, found: Collection[str], words: str, document_names: Collection[str]) -> list[str]:
+    """`found` has the question's literals that some hit contains. `words` is the searchable form of all hits."""
+    terms, literals, file_names = Terms(question), exact.literals(question), "\n".join(document_names)
+    found, text = {*found, *exact.found_in(file_names, literals)}, words + searchable(file_names)
     is_keywords = max(len(question.split()), len(list(keywords(question)))) <= _MAX_KEYWORDS
     stems = {}
     if len(terms.words) <= _MAX_SHORT_QUESTION:
@@ -36,7 +38,9 @@ def absent_terms(question: str, terms: Terms, literals: Sequence[Literal], found
 
     spelled = [literal.text for literal in literals]
     absent = [literal for literal in spelled if literal not in found and not _has_variant(literal, text)]
-    return absent + [word for word, term in stems.items() if term not in text and fold(word) not in fold(" ".join(spelled))]
+    return absent + [
+        word for word, term in stems.items() if term not in text and fold(word) not in fold(" ".join(spelled))
+    ]
 
 
 def _names(question: str) -> list[str]:

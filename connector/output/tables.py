@@ -1,0 +1,67 @@
+"""HTML tables rewritten as Markdown tables, which take fewer bytes."""
+
+import re
+
+from connector.excerpts.markup import HTML_ROW, LISTING
+
+_ROWS = re.compile(
+    rf"""
+    {LISTING}  # A table within a listing is code.
+    | (?P<rows>
+        (?: <table\b[^<>]*+> \s*+ (?: <caption\b[^<>]*+> (?P<caption>[^<]*+) </caption> \s*+ )? )?
+        (?: (?: </?t(?:head|body|foot)\b[^<>]*+> \s*+ ){{0,2}}+ {HTML_ROW} \s*+ )++
+        (?: </t(?:head|body|foot)> \s*+ )? (?: </table> \n? )? )
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_CELL = re.compile(r"<t([dh])\b([^<>]*+)>([^<]*+(?:<(?!/?t[dh]\b)[^<]*+)*+)")
+_SPAN = re.compile(r"""(col|row)span=["']?(\d{1,2})""")
+_BREAK = re.compile(r"(?:\s|<br\s*/?>)+")
+_MOST_GROWTH = 3  # A table whose merged cells would make it larger still stays as it is.
+
+
+def with_pipes(text: str) -> str:
+    """The text with its HTML tables as Markdown writes them."""
+    return _ROWS.sub(_table, text) if "</tr>" in text else text
+
+
+def _table(match: re.Match[str]) -> str:
+    if not match["rows"]:
+        return match[0]
+    rows = [_CELL.findall(row) for row in match["rows"].split("</tr>")[:-1]]
+    if not all(rows):
+        return match[0]
+    above: dict[int, tuple[str, int]] = {}  # By column, a merged cell and the last row that it reaches.
+    lines, room = [], _MOST_GROWTH * len(match[0])
+    for number, row in enumerate(rows):
+        lines.append("|" + "|".join(_cells(row, number, above)) + "|")
+        room -= len(lines[-1])
+        if room < 0:
+            return match[0]
+    header = next((number for number, row in enumerate(rows) if any(kind == "d" for kind, _, _ in row)), len(rows))
+    if header:
+        lines.insert(header, "|-" * (lines[header - 1].count("|") - 1) + "|")
+    if match["caption"]:
+        lines.insert(0, match["caption"])
+    if match.start() and match.string[match.start() - 1] != "\n":
+        lines.insert(0, "")
+    return "\n".join(lines) + "\n"
+
+
+def _cells(row: list[tuple[str, str, str]], number: int, above: dict[int, tuple[str, int]]) -> list[str]:
+    """The row's texts, each in its own column. A merged cell is repeated in each of its rows and columns."""
+    cells: list[str] = []
+
+    def add_from_above() -> None:
+        while len(cells) in above and above[len(cells)][1] >= number:
+            cells.append(above[len(cells)][0])
+
+    for _, attributes, content in row:
+        add_from_above()
+        spans = {axis: int(length) for axis, length in _SPAN.findall(attributes)}
+        text = _BREAK.sub(" ", content).strip().replace("|", r"\|")
+        for _ in range(max(spans.get("col", 1), 1)):
+            above[len(cells)] = (text, number + spans.get("row", 1) - 1)
+            cells.append(text)
+    add_from_above()
+    return cells
