@@ -81,7 +81,7 @@ def test_a_result_keeps_its_budget_and_its_hits(seed, max_bytes, page_size, neig
         hits = json.loads(fitted)["chunks"]
         ids = [hit["id"] for hit in hits]
         for hit, original in zip(hits, whole, strict=False):
-            assert hit.get("joined_to") or hit["content"].replace(GAP, "")
+            assert hit.get("joined_to") or hit["content"]
             if not neighbors:
                 assert hit.get("truncated", False) == (hit["content"] != original["content"])
                 assert all(part in original["content"] for part in hit["content"].split(GAP))
@@ -209,7 +209,7 @@ async def test_retrieved_text_stays_text_in_markdown(backend):
     async with connect(backend, format="markdown") as assistant:
         hits = await assistant.text(question="pump")
         empty = await assistant.text(question="pump", metadata_condition=unmatched)
-    for text, headings, items in ((hits, 2, 0), (empty, 1, 1)):
+    for text, headings, items in ((hits, 3, 1), (empty, 1, 1)):
         tokens = MarkdownIt().parse(text)
         assert sum(token.type == "heading_open" for token in tokens) == headings
         assert sum(token.type == "list_item_open" for token in tokens) == items

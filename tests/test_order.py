@@ -132,7 +132,7 @@ async def test_a_distinctive_term_that_no_hit_holds_is_named(backend, question, 
     async with connect(backend) as assistant:
         said = notes(await assistant.search(question, dataset_ids="Docs"))
     if absent:
-        assert said.startswith(f"No hit holds “{absent}”. ")
+        assert said.startswith(f"None of the hits that RAGFlow returned contains “{absent}”. ")
         assert "Searched “Docs”. Not searched: “Handbook”. Try" in said
     else:
         assert said == ""
@@ -157,7 +157,7 @@ async def test_a_weak_search_names_only_the_datasets_that_are_allowed(backend):
     scored(backend, {"Leave.": 0.3}, "Secret")
     async with connect(backend, datasets="Docs") as assistant:
         said = notes(await assistant.search("how to bake sourdough bread at home"))
-    assert "No hit shares a word with the question. The answer may not be here. Searched “Docs”. Try" in said
+    assert "No hit shares a word with the question. Searched “Docs”. Try" in said
     assert "Secret" not in said
 
 
@@ -171,7 +171,7 @@ async def test_the_threshold_holds_where_ragflow_skips_it(backend):
 async def test_hits_under_the_threshold_cost_no_second_window(backend):
     scored(backend, on_topic(100, best=0.2055))
     async with connect(backend) as assistant:
-        result = await assistant.search("request")
+        result = await assistant.search("request limits")
     assert (len(result["chunks"]), result["pagination"]["has_more"], len(backend.requests)) == (6, False, 2)
 
 
@@ -242,11 +242,48 @@ async def test_the_replies_of_one_search_share_a_number_of_bytes(backend, monkey
     assert max(held) < fetch._BYTES_A_SEARCH
 
 
-async def test_ragflows_best_three_stay_on_page_1(backend):
-    scored(backend, on_topic(30) | {"Bodies are capped.": 0.452, "Uploads are capped.": 0.451})
+async def test_the_default_threshold_keeps_a_hit_with_all_the_words(backend):
+    scored(backend, {"Replace the shaft seal yearly.": 0.18, "The shaft is steel.": 0.17, "Grease it.": 0.1})
     async with connect(backend) as assistant:
-        found = await contents(assistant, "maximum content length of a request")
-    assert [found.index("Bodies are capped.") + 1, found.index("Uploads are capped.") + 1] == [5, 10]
+        result = await assistant.search("shaft seal")
+        strict = await assistant.search("shaft seal", similarity_threshold=0.2)
+    assert ([hit["content"] for hit in result["chunks"]], notes(result)) == (["Replace the shaft seal yearly."], "")
+    assert strict["chunks"] == []
+
+
+async def test_where_no_hit_passes_the_default_threshold_the_best_three_are_called_weak(backend):
+    scored(backend, on_topic(70, best=0.15))
+    async with connect(backend) as assistant:
+        result = await assistant.search("how large may a request grow")
+        strict = await assistant.search("how large may a request grow", similarity_threshold=0.2)
+    assert (len(result["chunks"]), result["pagination"]["has_more"]) == (3, False)
+    assert "These hits are weak" in notes(result)
+    assert strict["chunks"] == []
+
+
+async def test_a_name_that_a_long_question_mentions_in_passing_gets_no_note(backend):
+    scored(backend, on_topic(5))
+    question = "After Easter our office in China moved, and uploads began failing. What limits the length of a request?"
+    async with connect(backend) as assistant:
+        assert notes(await assistant.search(question)) == ""
+        assert "“E-217”" in notes(await assistant.search(f"{question} We see E-217."))
+
+
+async def test_in_compact_the_absent_term_comes_first(backend):
+    scored(backend, on_topic(5))
+    async with connect(backend) as assistant:
+        text = await assistant.text(question="request E-217", format="compact")
+    assert text.startswith("Note: None of the hits that RAGFlow returned contains “E-217”.\n")
+
+
+async def test_a_question_that_names_a_document_gets_that_document(backend):
+    clause = "The recipient must return all copies within {} days."
+    dataset = scored(backend, {clause.format(days): 0.5 - days / 1000 for days in range(10, 40)})
+    for document, name in zip(dataset.documents[-2:], ["AcmeNDA2024.pdf", "globex-nda.pdf"], strict=True):
+        document.name = name
+    async with connect(backend) as assistant:
+        for company, days in ("Acme", 38), ("Globex", 39):
+            assert (await contents(assistant, f"When must copies be returned to {company}?"))[0] == clause.format(days)
 
 
 async def test_a_clear_leader_stays_above_a_table_that_mentions_the_words(backend):

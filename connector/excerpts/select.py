@@ -13,6 +13,7 @@ from connector.excerpts.scoring import Candidate, Scorer
 from connector.text import size
 
 _BYTES_PER_HIT = 60
+_OVERHEAD = 200  # Roughly the bytes of the labels and governing lines that come with a passage.
 _CONTEXT = 0.1  # A passage explains the two beside it, and so gains this share of their probabilities.
 
 Wordings = Mapping[str, Sequence[str]]  # By question.
@@ -84,7 +85,7 @@ class _Selection:
         totals = [0.0, *(sum(passage.probability for passage in same) for same in by_passage), 0.0]
         for index, ((start, end, _), *_) in enumerate(by_passage):
             before, own, after = totals[index : index + 3]
-            value = (own + _CONTEXT * (before + after)) / size(piece.text[start:end])
+            value = (own + _CONTEXT * (before + after)) / (size(piece.text[start:end]) + _OVERHEAD)
             self._options.append(_Option(hit, offset + start, offset + end, value))
         if piece.is_pinned and not piece.distance:
             for question, passages in piece.passages.items():
@@ -111,10 +112,14 @@ class _Selection:
             share = self.room // (len(self._pinned) - done)
             if not self._show(option, share):
                 self._show(self._best_unit(question, option), self.room)
+        without_room = set()  # A hit whose best passage does not fit must not show a worse passage in its place.
         for option in sorted(self._options, key=attrgetter("value"), reverse=True):
-            # This saves analyzing a text that has no chance to fit.
-            if self.excerpts[option.hit].shown or option.end - option.start <= self.room:
+            if self.excerpts[option.hit].shown:
                 self._show(option, self.room)
+            elif (
+                option.hit in without_room or option.end - option.start > self.room or not self._show(option, self.room)
+            ):
+                without_room.add(option.hit)
 
     def _show(self, option: _Option, limit: int) -> bool:
         excerpt = self.excerpts[option.hit]

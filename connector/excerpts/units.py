@@ -134,7 +134,7 @@ def _continues(previous: Unit, line: Unit) -> bool:
         return False
     ends = _SENTENCE_END.finditer(previous.text, max(len(ending) - len('.")'), 0))
     has_ended = is_blank_between or any(end.end() == len(previous.text) for end in ends)
-    return not has_ended or line.text.lstrip()[:1].islower()
+    return not has_ended or (line.kind == "text" and line.text.lstrip()[:1].islower())
 
 
 def _sentences(line: Unit) -> Iterator[Unit]:

@@ -62,7 +62,7 @@ def with_neighbors_note(view: View) -> View:
     ]
     if not ranks or view.results.arguments.neighbors:
         return view
-    note = f"A list, table or listing may go on after hit {','.join(ranks)}. For the rest, repeat with neighbors=1."
+    note = f"A list, table or listing may go on after hit {','.join(ranks)}: repeat with neighbors=1."
     return replace(view, notes=[*view.notes, note])
 
 
