@@ -14,7 +14,7 @@ from connector.text import size
 
 _BYTES_PER_HIT = 60
 _OVERHEAD = 200  # Roughly the bytes of the labels and governing lines that come with a passage.
-_CONTEXT = 0.1  # A passage explains the two beside it, and so gains this share of their probabilities.
+_CONTEXT = 0.15  # A passage explains the two beside it, and so gains this share of their probabilities.
 
 Wordings = Mapping[str, Sequence[str]]  # By question.
 
