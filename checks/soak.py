@@ -187,6 +187,7 @@ async def test_oversized_arguments(backend):
         ("dataset_ids", ["d"] * (limits.LIST_ITEMS + 1), limits.LIST_ITEMS),
         ("document_ids", [1] * (limits.MESSAGE_BYTES // 4), limits.LIST_ITEMS),
         ("extra_questions", ["q"] * (limits.EXTRA_QUESTIONS + 1), limits.EXTRA_QUESTIONS),
+        ("wordings", ["w"] * (limits.WORDINGS + 1), limits.WORDINGS),
         ("metadata_condition", {"conditions": [condition] * (limits.CONDITIONS + 1)}, limits.CONDITIONS),
         ("metadata_condition", too_deep, limits.NESTING),
         ("metadata_condition", "[" * 200_000 + "]" * 200_000, ""),

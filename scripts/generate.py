@@ -87,6 +87,7 @@ def _limits() -> str:
             ("A name or id", f"{limits.NAME_CHARACTERS} characters", error),
             ("A list", f"{limits.LIST_ITEMS} items", error),
             ("`extra_questions`", f"{limits.EXTRA_QUESTIONS} items", error),
+            ("`wordings`", f"{limits.WORDINGS} items", error),
             ("A metadata filter", f"{limits.CONDITIONS} conditions", error),
             ("Nesting in an argument", f"{limits.NESTING} levels", f"{error}; past about 200, a parse error"),
             ("Calls in flight", str(limits.CALLS_IN_FLIGHT), "A tool error that says to try again"),
