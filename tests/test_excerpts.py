@@ -13,13 +13,13 @@ from connector.excerpts.units import clauses, split
 from connector.output.tables import with_pipes
 from tests.harness import connect
 
-NO_PASSAGE = re.compile(rf"(#.*\n+|[^.\n]*\.\s+)?{re.escape(GAP)}")
+NO_PASSAGE = re.compile(rf"(#.*\n)?{re.escape(GAP)}")
 
 
 async def ten_alike(backend, question, text, **arguments):
     """The passages of ten hits of one shape, which cannot all be whole. `text` takes a document's number.
 
-    Hits without a passage are left out. They show only a gap, or their opening before the gap.
+    Hits without a passage are left out. They show only a gap, or their heading before the gap.
     """
     backend.account.datasets.clear()
     dataset = backend.account.add("Manuals")
@@ -117,7 +117,7 @@ def test_no_clause_ends_within_a_number(number):
 
 @pytest.mark.parametrize("mark", ["•", "(a)", "12.", "4.1."])
 def test_a_list_with_tabs_is_no_table(mark):
-    assert {unit.kind for unit in split(f"{mark}\tClose the valve. Wait.\n" * 4)} == {"item", "sentence"}
+    assert {unit.kind for unit in split(f"{mark}\tClose the valve. Wait.\n" * 4)} == {"item"}
 
 
 def test_a_flood_of_tiny_units_is_joined_at_line_ends():
@@ -131,12 +131,19 @@ def test_a_row_lies_under_few_merged_cells():
     assert max(len(unit.requires) for unit in analyze("<tr><td rowspan=999>Pump</td></tr>" * 500)) < 15
 
 
-def test_an_ordinal_ends_no_sentence():
-    assert [unit.text for unit in split("Bis 31. Dezember. Dann nie.")] == ["Bis 31. Dezember. ", "Dann nie."]
-
-
-def test_a_number_can_end_a_sentence():
-    assert [unit.text for unit in split("Set it to 31. Maintain that.")] == ["Set it to 31. ", "Maintain that."]
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Bis 31. Dezember. ", "Dann nie."],
+        ["Set it to 31. ", "Maintain that."],
+        ["Dr. Ames set it to 3.5 bar, e.g. for tests. ", "It held!"],
+        ["It shall not, save under Art. 28, be sold. ", "Ask."],
+        ["It shall not: (1) Sell data. (2) Lend data. ", "Ask."],
+        ["轴封每年更换。", "好吗？"],
+    ],
+)
+def test_the_sentences_of_a_long_paragraph(sentences):
+    assert [unit.text for unit in split(prose(1) + "".join(sentences))][20:] == sentences
 
 
 @pytest.mark.parametrize(
@@ -228,22 +235,19 @@ def test_base64_takes_no_room_when_it_is_indented_or_has_lost_its_prefix():
 
 def test_the_units_of_a_text():
     text = (
-        "Dr. Ames set it to 3.5 bar, e.g. for tests. It held!\n"
+        "It held!\n"
         "   A paragraph that is indented and runs on past the end of one\n   line is prose. So is this.\n"
         "    x = 1  # Set. Go.\n"
         "| a | b |\n|---|---|\n| 1 | 2 |\n"
         "轴封每年更换。好吗？"
     )
     assert [(unit.kind, unit.text) for unit in split(text)] == [
-        ("text", "Dr. Ames set it to 3.5 bar, e.g. for tests. "),
-        ("sentence", "It held!\n"),
-        ("text", "   A paragraph that is indented and runs on past the end of one\n   line is prose. "),
-        ("sentence", "So is this.\n"),
+        ("text", "It held!\n"),
+        ("text", "   A paragraph that is indented and runs on past the end of one\n   line is prose. So is this.\n"),
         ("code", "    x = 1  # Set. Go.\n"),
         ("row", "| a | b |\n|---|---|\n"),
         ("row", "| 1 | 2 |\n"),
-        ("text", "轴封每年更换。"),
-        ("sentence", "好吗？"),
+        ("text", "轴封每年更换。好吗？"),
     ]
 
 

@@ -263,7 +263,7 @@ async def test_where_no_hit_passes_the_default_threshold_the_best_three_are_call
 
 async def test_a_name_that_a_long_question_mentions_in_passing_gets_no_note(backend):
     scored(backend, on_topic(5))
-    question = "After Easter our office in China moved, and uploads began failing. What limits the length of a request?"
+    question = "Can I send a larger request at Easter if I am visiting family in China?"
     async with connect(backend) as assistant:
         assert notes(await assistant.search(question)) == ""
         assert "“E-217”" in notes(await assistant.search(f"{question} We see E-217."))

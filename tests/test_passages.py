@@ -43,7 +43,7 @@ async def test_a_wrapped_sentence_is_whole(backend, max_bytes, line_end):
 
 
 @pytest.mark.parametrize("max_bytes", BUDGETS)
-@pytest.mark.parametrize("bullet", ["- ", "1. ", "(a) ", "• ", ""])
+@pytest.mark.parametrize("bullet", ["- ", "1. ", "(a) ", "•", "\uf0b7 ", "・", ""])
 @pytest.mark.parametrize("space", ["\n", "\n\n"])
 async def test_a_list_is_whole_and_comes_with_its_lead_in(backend, max_bytes, bullet, space):
     items = [f"{bullet}Leave hatch {number} of the housing unbolted during a shift change" for number in range(14)]
@@ -116,6 +116,66 @@ async def test_a_value_comes_with_its_parent_keys(backend, max_bytes):
         assert plain.count("memory:") == plain.count("limits:")
 
 
+CODE = "".join(f"    value_{index} = compute({index})\n" for index in range(60))
+KEYS = CODE.replace(" = compute(", ": (")
+PRICES = "".join(f"| Part {index} | {index} |\n" for index in range(90))
+PROSE = prose(1, 40)
+
+
+@pytest.mark.parametrize("format", ["json", "compact"])
+@pytest.mark.parametrize(
+    ("before", "target", "governing", "unrelated"),
+    [
+        (f"paths:\n  /api:\n{KEYS}  /cache:\n{KEYS}", "    gasket: 5\n", ["paths:", "/cache:"], ""),
+        (f"web:\n{KEYS}# old: 1\n{KEYS}", "    gasket: 5\n", ["web:"], ""),
+        (f"[web]\n{CODE}[cache]\n{CODE}", "gasket = 5\n", ["[cache]"], ""),
+        (f"if dry:\n{CODE}else:\n{CODE}", "    gasket = 5\n", ["if dry:", "else:"], ""),
+        (f"# Deprecated.\ndef old():\n{CODE}def new():\n{CODE}", "    gasket = 5\n", ["def new():"], "Deprecated"),
+        (f"## Pumps\n{PROSE}\n\n**Forbidden**\n\n{PROSE}", "The gasket.", ["## Pumps", "**Forbidden**"], ""),
+        (
+            f"Pumps\n=====\n{PROSE}\n\nSafe\n----\n{PROSE}\n\nRisky\n-----\n{PROSE}",
+            "The gasket.",
+            ["Pumps", "Risky"],
+            "",
+        ),
+        (f"# wipe the disk\nrm -r data\n~~~\n\n## Seals\n{PROSE}", "The gasket.", ["## Seals"], "wipe"),
+        (f"| Part | Torque |\n|-|-|\n{PRICES}\n| Part | Price |\n|-|-|\n{PRICES}", "| Gasket | 9 |", ["Price"], ""),
+        (
+            "<table><caption>Forbidden loads</caption>" + "<tr><td>Part</td><td>1</td></tr>" * 400,
+            "<tr><td>Gasket</td><td>9</td></tr></table>",
+            ["Forbidden loads"],
+            "",
+        ),
+        (f"{PROSE}\n\nNever do this. It can kill.\n" + "- lift a lid\n" * 200, "- cut the gasket", ["Never"], ""),
+        (f"{PROSE}\n\nNever:\n" + "• Lift a lid.\nIt is hot.\n" * 99, "• Cut the gasket.", ["Never:"], ""),
+    ],
+    ids="yaml comment toml else python bold rst listing tables caption lead-in pdf".split(),  # noqa: SIM905
+)
+async def test_a_passage_comes_with_the_lines_that_govern_it(backend, format, before, target, governing, unrelated):
+    one_document(backend, [before + target])
+    async with connect(backend, format=format) as assistant:
+        text = await assistant.text(question="gasket", max_bytes=1500)
+    assert GAP in text
+    assert re.search("(?s)" + ".*".join(map(re.escape, governing)) + ".*[Gg]asket", text.partition('"similarity"')[0])
+    assert not unrelated or unrelated not in text
+
+
+async def test_a_sentence_of_a_double_spaced_pdf_is_whole(backend):
+    rule = "Operators must not, whatever the\n\nShift Lead says to the\n\nPlant Manager, open the bypass cock.\n\n"
+
+    def text(number):
+        return f"{prose(number, 12)[: 690 + 10 * number]}.\n\n{rule}{prose(number, 30)}"
+
+    assert all(rule in passage for passage in await ten_alike(backend, "bypass cock", text))
+
+
+async def test_a_lone_surrogate_in_a_long_chunk_fails_nothing(backend):
+    document = one_document(backend, ["The gasket is viton."])
+    backend.extra_hits = [{"id": "a" * 16, "content": f"{PROSE}\ud83d{PROSE}", "document_id": document.id}]
+    async with connect(backend) as assistant:
+        assert "viton" in await assistant.text(question="gasket", max_bytes=2000)
+
+
 async def test_a_line_of_code_comes_with_its_class_and_function(backend):
     def text(number):
         body = "".join(f"        value_{index} = compute({number})\n" for index in range(60))
@@ -128,7 +188,7 @@ async def test_a_line_of_code_comes_with_its_class_and_function(backend):
 
 @pytest.mark.parametrize("format", ["json", "markdown", "compact"])
 async def test_control_characters_are_dropped(backend, format):
-    one_document(backend, ["The gasket" + "\0" * 2000 + " is\x07 viton."])
+    one_document(backend, ["The gasket" + "\0" * 2000 + " is\x07\x1e viton."])
     async with connect(backend) as assistant:
         assert "The gasket is viton." in await assistant.text(question="gasket", format=format)
 
@@ -137,10 +197,13 @@ async def test_control_characters_are_dropped(backend, format):
 async def test_a_pdfs_bookmarks_are_not_shown_as_metadata(backend, format):
     outline = [{"depth": 0, "title": f"Bookmark {number}"} for number in range(40)]
     one_document(backend, ["The gasket is viton."], "a.pdf", {"outline": outline, "year": 2024})
-    async with connect(backend) as assistant:
-        text = await assistant.text(question="gasket", format=format)
-    assert "2024" in text
-    assert "Bookmark" not in text
+    async with connect(backend, tools="all") as assistant:
+        texts = [
+            await assistant.text(question="gasket", format=format),
+            await assistant.text(question="*", dataset_ids="Manuals"),
+            await assistant.text("list_documents", dataset_id="Manuals"),
+        ]
+    assert all("2024" in text and "Bookmark" not in text for text in texts)
 
 
 async def test_reading_a_chunk_leaves_out_the_data_of_its_picture(backend):
@@ -159,7 +222,7 @@ async def test_a_default_reranker_that_hangs_is_named(backend):
     assert "RAGFLOW_RERANK_ID" in error
 
 
-async def test_a_hit_without_room_shows_its_heading_a_short_sentence_or_a_gap(backend):
+async def test_a_hit_without_room_shows_its_heading_or_a_gap(backend):
     openings = ["## Gaskets\n", "Gaskets wear. ", "and so the gasket must not. ", "Never do this to a gasket:\n"]
     one_document(backend, [f"The gasket is viton. {prose(9)}", *(opening + prose(1, 40) for opening in openings)])
     backend.rank = lambda body, chunks: ([(chunk, 0.5) for chunk in chunks], len(chunks))
@@ -167,7 +230,7 @@ async def test_a_hit_without_room_shows_its_heading_a_short_sentence_or_a_gap(ba
         first, *others = (await assistant.search("viton gasket", max_bytes=3150))["chunks"]
         compact = await assistant.text(question="viton gasket", max_bytes=1500, format="compact")
     assert "The gasket is viton." in first["content"]
-    assert sorted(hit["content"] for hit in others) == [f"## Gaskets\n{GAP}", f"Gaskets wear. {GAP}", GAP, GAP]
+    assert sorted(hit["content"] for hit in others) == [f"## Gaskets\n{GAP}", GAP, GAP, GAP]
     assert "Left out: 4 weaker hits" in compact
 
 
@@ -177,6 +240,7 @@ async def test_a_hit_without_room_shows_its_heading_a_short_sentence_or_a_gap(ba
     ("end", "is_open"),
     [
         ("Check the gasket if both:\n- the pump is cold\n- the seal is\n  dry", True),
+        ("(b) the gasket is dry and has been\nstored for a year; and", True),
         ("Check the gasket if both:", True),
         ("| Part | Torque |\n|---|---|\n| Gasket | 9 |", True),
         ("<table><tr><td>Gasket</td><td>9</td></tr>", True),

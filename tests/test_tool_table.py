@@ -23,8 +23,8 @@ async def test_the_default_list_is_one_small_flat_tool(backend, mode):
     assert tool.input_schema["required"] == ["question"]
     assert " ".join(tool.input_schema["properties"]) == (
         "question dataset_ids document_ids page page_size similarity_threshold vector_similarity_weight top_k keyword "
-        "rerank_id force_refresh format max_bytes metadata_condition extra_questions wordings neighbors max_per_document "
-        "cross_languages use_kg toc_enhance"
+        "rerank_id force_refresh format max_bytes metadata_condition extra_questions wordings neighbors "
+        "max_per_document cross_languages use_kg toc_enhance"
     )
     assert tool.input_schema["properties"]["page_size"] == {
         "type": "integer",

@@ -6,18 +6,19 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import accumulate, groupby
 
-from connector.excerpts import structure, units
+from connector.excerpts import structure
+from connector.excerpts.markup import HEADING
 from connector.excerpts.units import Unit
 
 GAP = "[…]"  # Stands for text that is left out.
 Cost = Callable[[str], int]  # The bytes that a text takes in the result. A whole costs no more than its parts.
 
-_MAX_OPENING = 160  # Characters
-_WHOLE_SENTENCE = re.compile(r"""\s*+[^\Wa-z\d_](?s:.*)[.!。！]["'”’)」』]*+\s*+""")
+_MAX_HEADING = 160  # Characters
+_HEADING = re.compile(rf"(?: {HEADING} ) \n", re.VERBOSE | re.MULTILINE)
 
 
 class Excerpt:
-    """It starts as one gap, and grows by sets of unit indexes."""
+    """An excerpt starts as one gap, and grows by sets of unit indexes."""
 
     def __init__(self, text: str, cost: Cost) -> None:
         self.text = text
@@ -63,12 +64,7 @@ class Excerpt:
         runs = groupby(range(len(self._units)), self.shown.__contains__)
         return "".join("".join(self._units[index].text for index in run) if shown else GAP for shown, run in runs)
 
-    def opening(self) -> str:
-        """The text's heading or short first sentence, if it starts with one that can stand alone."""
-        first, *others = units.split(self.text[: 2 * _MAX_OPENING])
-        is_sentence = first.kind == "text" and _WHOLE_SENTENCE.fullmatch(first.text)
-        return (
-            first.text
-            if others and len(first.text) <= _MAX_OPENING and (is_sentence or first.kind == "heading")
-            else ""
-        )
+    def heading(self) -> str:
+        """The short heading that the text starts with, if there is one."""
+        match = _HEADING.match(self.text)
+        return match[0] if match and len(match[0]) <= _MAX_HEADING and match.end() < len(self.text) else ""

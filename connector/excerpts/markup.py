@@ -5,15 +5,17 @@ import re
 # Parts of verbose, multiline patterns.
 LISTING = r"""
     ^ [ \t]*+ (?P<fence> `{3,}+ (?!.*`) | ~{3,}+ ) (?s:.*?) (?: (?P<closing> ^ [ \t]*+ (?P=fence) [`~ \t\r]*+ $ ) | \Z )
+    # The chunk starts inside a listing if its first fence follows text and comes before a blank line.
+    | \A (?: (?! [ \t]*+ (?: ``` | ~~~ ) ) .*+ \n )++ (?<! [\n:] \n ) (?: ``` | ~~~ ) (?= \r?\n\r?\n | \s*+ \Z )
 """
 HEADING = r"""
     ^ (?P<marks> \#{1,6} ) [ ]++ (?P<marked> \S .*+ )
-    | ^ (?P<underlined> [\w`] .{0,100}+ ) \n (?P<underline> ={3,}+ | -{3,}+ | \*{3,}+ | ~{4,}+ ) \r? $
+    | ^ (?P<underlined> [\w`] .{0,100}+ ) \n (?P<underline> ={3,}+ | -{3,}+ | \*{3,}+ | ~{4,}+ | \^{3,}+ ) \r? $
 """
 HTML_ROW = r"(?i: <tr\b [^<]*+ (?: <(?!/?tr\b) [^<]*+ )*+ </tr> )"
 
-# All but tab and line breaks. Form feed and the separators count as line breaks.
-_CONTROL_CHARACTERS = bytes([*range(0x09), *range(0x0E, 0x1C), 0x1F, 0x7F])
+_CONTROL_CHARACTERS = bytes([*range(0x09), *range(0x0E, 0x20), 0x7F])
+_TO_LINE_FEED = bytes.maketrans(b"\v\f", b"\n\n")  # Word's line break, and a page break.
 _POSITION_TAG = re.compile(r"@@[\d-]++(?:\t[\d.-]++){4}##")  # Where on a PDF's page the text lies.
 _PICTURE = re.compile(
     r""" base64, [A-Za-z0-9+/=]{40,}+ (?: \s*+ [A-Za-z0-9+/=]{40,}+ )*+ (?: \s*+ [A-Za-z0-9+/=]*+ (?=[)"']) )? """,
@@ -25,7 +27,7 @@ _BARE_PICTURE = re.compile(r"(?<![A-Za-z0-9+/])(?=[A-Za-z0-9/]{0,900}+\+)[A-Za-z
 def without_noise(text: str) -> str:
     """The text without control characters, the data of inline pictures, and RAGFlow's position tags."""
     data = text.encode(errors="surrogatepass")  # Bytes are translated many times faster than characters.
-    if len(cleaned := data.translate(None, _CONTROL_CHARACTERS)) < len(data):
+    if (cleaned := data.translate(_TO_LINE_FEED, _CONTROL_CHARACTERS)) != data:
         text = cleaned.decode(errors="surrogatepass")
     # One character is found many times faster than a pattern.
     if "@" in text:

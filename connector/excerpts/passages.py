@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from semantic_text_splitter import TextSplitter
 
-from connector.text import size
+from connector.text import encodable, size
 
 PASSAGE_BYTES = 800
 _MIN_BYTES = 120  # A shorter piece, such as a heading, is joined to the next.
-_BLOCK_CHARACTERS = 10_000  # The splitter takes quadratic time on text without boundaries, so it gets blocks.
+_BLOCK_CHARACTERS = 4000  # The splitter takes quadratic time on text without boundaries, so it gets blocks.
 
 
 class Passage(NamedTuple):
@@ -26,7 +26,7 @@ def split(text: str) -> list[tuple[int, int]]:
         return [(0, len(text))]
     capacity = PASSAGE_BYTES * len(text) // text_bytes  # In characters.
     shortest = capacity * _MIN_BYTES // PASSAGE_BYTES
-    splitter, marked = _splitter(capacity), _mark_boundaries(text)
+    splitter, marked = _splitter(capacity), _mark_boundaries(text if text.isascii() else encodable(text))
     starts = [0]
     for block in range(0, len(text), _BLOCK_CHARACTERS):
         first = starts[-1]

@@ -1,5 +1,6 @@
 """Sharing a number of bytes among hits: the passages with the highest probability per byte are shown."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, islice
 from operator import attrgetter
@@ -13,8 +14,9 @@ from connector.excerpts.scoring import Candidate, Scorer
 from connector.text import size
 
 _BYTES_PER_HIT = 60
+_MAX_MISSES = 10  # When this many passages of a hit did not fit, its others are not tried.
 _OVERHEAD = 200  # Roughly the bytes of the labels and governing lines that come with a passage.
-_CONTEXT = 0.15  # A passage explains the two beside it, and so gains this share of their probabilities.
+_NEIGHBOR_SHARE = 0.15  # A passage explains the two beside it, and so gains this share of their probabilities.
 
 Wordings = Mapping[str, Sequence[str]]  # By question.
 
@@ -26,16 +28,16 @@ def least_room(pieces: Iterable[Piece], cost: Cost) -> int:
 
 
 def fit(passages: Sequence[Sequence[Piece]], room: int, cost: Cost, wordings: Wordings | None = None) -> list[str]:
-    """The text of every hit, together within `room`. A hit without a passage shows its opening, or only a gap."""
+    """The text of every hit, together within `room`. A hit without a passage shows its heading, or only a gap."""
     selection = _Selection(passages, [()] * len(passages), room, cost, wordings or {})
     selection.list_hits(range(len(passages)))
     selection.fill()
     texts = selection.texts()
     for index, excerpt in enumerate(selection.excerpts):
-        opening = excerpt.opening() if texts[index] and not excerpt.shown else ""
-        if opening and cost(opening) <= selection.room:
-            texts[index] = opening + GAP
-            selection.room -= cost(opening)
+        heading = excerpt.heading() if texts[index] and not excerpt.shown else ""
+        if heading and cost(heading) <= selection.room:
+            texts[index] = heading + GAP
+            selection.room -= cost(heading)
     return texts
 
 
@@ -85,7 +87,7 @@ class _Selection:
         totals = [0.0, *(sum(passage.probability for passage in same) for same in by_passage), 0.0]
         for index, ((start, end, _), *_) in enumerate(by_passage):
             before, own, after = totals[index : index + 3]
-            value = (own + _CONTEXT * (before + after)) / (size(piece.text[start:end]) + _OVERHEAD)
+            value = (own + _NEIGHBOR_SHARE * (before + after)) / (size(piece.text[start:end]) + _OVERHEAD)
             self._options.append(_Option(hit, offset + start, offset + end, value))
         if piece.is_pinned and not piece.distance:
             for question, passages in piece.passages.items():
@@ -112,14 +114,11 @@ class _Selection:
             share = self.room // (len(self._pinned) - done)
             if not self._show(option, share):
                 self._show(self._best_unit(question, option), self.room)
-        without_room = set()  # A hit whose best passage does not fit must not show a worse passage in its place.
+        misses = Counter[int]()  # By hit.
         for option in sorted(self._options, key=attrgetter("value"), reverse=True):
-            if self.excerpts[option.hit].shown:
-                self._show(option, self.room)
-            elif (
-                option.hit in without_room or option.end - option.start > self.room or not self._show(option, self.room)
-            ):
-                without_room.add(option.hit)
+            # A hit whose best passage does not fit must not show a worse passage in its place.
+            if misses[option.hit] < (_MAX_MISSES if self.excerpts[option.hit].shown else 1):
+                misses[option.hit] += option.end - option.start > self.room or not self._show(option, self.room)
 
     def _show(self, option: _Option, limit: int) -> bool:
         excerpt = self.excerpts[option.hit]

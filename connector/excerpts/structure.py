@@ -1,6 +1,7 @@
 """Which units of a text govern which: headings, enclosing lines, lead-ins, lists and table headers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -13,17 +14,22 @@ MAX_LEAD_INS = 3  # In a row, such as a heading, a question and a line that ends
 _MAX_HEADER_ROWS = 4
 _MAX_PLAIN_ITEM = 200  # Characters in a list item that has no bullet.
 _TAIL_CHARACTERS = 500
+_UNDERLINE_LEVELS = {"=": 1, "*": 1, "-": 2, "~": 3, "^": 4}
+_LOWEST_LEVEL = 7
 _MAX_ROW_SPANS = 8  # Rows whose merged cells reach down to the same row.
 
 _LISTING = re.compile(LISTING, re.VERBOSE | re.MULTILINE)
 _OPEN_END = re.compile(
-    rf"(?: ^ [ \t]*+ (?: {BULLET} | \| ) .*+ (?: \n [ \t] .*+ )*+ | </tr> | [:：] ) \s*+ \Z", re.VERBOSE | re.MULTILINE
+    rf"(?: ^ [ \t]*+ (?: {BULLET} | \| ) .*+ (?: \n [ \ta-z] .*+ )*+ | </tr> | [:：] ) \s*+ \Z",
+    re.VERBOSE | re.MULTILINE,
 )
-_TITLE = re.compile(r"Q:|Question:|问：|问题：|\*\*[^*]++\*\*\s*+\Z")
+_QUESTION = re.compile(r"Q:|Question:|问：|问题：")
+_ELSE = re.compile(r"\s*+(?:} )?(?:else|elif|except|catch)\b")
 _BULLET = re.compile(BULLET, re.VERBOSE)
 _COUNTER = re.compile(r"(\d+)|([a-z]+)|\w+")
 _RULE = re.compile(r"\|[ :]*+-[-|: ]*+\s*+\Z")
-_ROW_SPAN = re.compile(r"""rowspan=["']?(\d{1,3})""")
+_BLANK_LINE = re.compile(r"\n\s*\n")
+_ROW_SPAN = re.compile(r"""rowspan\s*=\s*["']?(\d{1,3})""")
 _CELL_END = re.compile(r"(?i)</t[dh]>|[|\t]")
 _TAG = re.compile(r"<[^<>]*>")
 _WORD = re.compile(r"[^\W_]")
@@ -32,6 +38,7 @@ _WORD = re.compile(r"[^\W_]")
 def analyze(text: str) -> list[Unit]:
     """The units of the text, each with the units that it requires."""
     units = split(text)
+    _link_headings(units)
     _link_enclosing_lines(units)
     _link_lead_ins(units)
     for items in _lists(units):
@@ -52,33 +59,44 @@ def with_required(units: list[Unit], indexes: Iterable[int]) -> set[int]:
     return found
 
 
-def _link_enclosing_lines(units: list[Unit]) -> None:
-    """A unit requires its heading and the last line with less indentation. A clause requires its sentence's start."""
+def _link_headings(units: list[Unit]) -> None:
+    """A unit requires its heading, and a heading the one above it. In a text of mostly code, # starts a comment."""
+    kinds = Counter(unit.kind for unit in units)
+    is_code = kinds["code"] > kinds["text"] + kinds["sentence"] + kinds["item"]
     headings: list[int] = []
-    enclosing: list[int] = []
-    sentence = 0
     for index, unit in enumerate(units):
-        while unit.kind == "heading" and headings and _level(units[headings[-1]]) >= _level(unit):
+        is_heading = unit.kind == "heading" and not (is_code and unit.text.startswith("# "))
+        while is_heading and headings and _level(units[headings[-1]]) >= _level(unit):
             headings.pop()
-        while enclosing and units[enclosing[-1]].indent >= unit.indent:
-            enclosing.pop()
-        if unit.kind != "clause":
-            sentence = index
-        unit.requires += [*headings[-1:], *enclosing[-1:], sentence]
-        enclosing.append(index)
-        if unit.kind == "heading":
+        unit.requires += headings[-1:]
+        if is_heading:
             headings.append(index)
 
 
 def _level(heading: Unit) -> int:
-    return len(heading.text) - len(heading.text.lstrip("#")) or 1
+    marks = len(heading.text) - len(heading.text.lstrip("#"))
+    return marks or _UNDERLINE_LEVELS.get(heading.text.partition("\n")[2][:1], _LOWEST_LEVEL)
+
+
+def _link_enclosing_lines(units: list[Unit]) -> None:
+    """A unit requires the last line with less indentation, an `else` its `if`, and a clause its sentence's start."""
+    enclosing: list[int] = []
+    for index, unit in enumerate(units):
+        if unit.kind == "heading":  # It may be a comment at the margin.
+            continue
+        needs_sibling = unit.kind == "clause" or bool(_ELSE.match(unit.text))
+        while enclosing and units[enclosing[-1]].indent >= unit.indent + needs_sibling:
+            enclosing.pop()
+        unit.requires += enclosing[-1:]
+        if unit.kind != "clause":
+            enclosing.append(index)
 
 
 def _link_lead_ins(units: list[Unit]) -> None:
     in_a_row = 0
     for index, (unit, following) in enumerate(pairwise(units)):
         ends_open = unit.text.rstrip().rstrip("*").endswith((*COLONS, "?", "？", "؟"))
-        unit.is_lead_in = unit.kind == "heading" or ends_open or bool(_TITLE.match(unit.text))
+        unit.is_lead_in = unit.kind == "heading" or ends_open or bool(_QUESTION.match(unit.text))
         in_a_row = in_a_row + 1 if unit.is_lead_in else 0
         if 0 < in_a_row <= MAX_LEAD_INS and following.indent >= unit.indent:
             following.requires.append(index)
@@ -94,17 +112,29 @@ def _lists(units: list[Unit]) -> Iterator[range]:
     """The indexes of each list. A nested list is also a part of the list around it."""
     stack: list[_List] = []
     for index, unit in enumerate(units):
-        if unit.kind in ("sentence", "clause"):
+        if unit.kind in ("sentence", "clause") or _is_rest_of_item(units, index):
             continue
         style = _bullet_style(unit)
         is_sibling = any((entry.indent, entry.style) == (unit.indent, style) for entry in stack) if style else False
-        while stack and not _continues(stack[-1], unit, style, is_sibling):
+        while stack and not _belongs_to(stack[-1], unit, style, is_sibling):
             yield range(stack.pop().start, index)
         if style and not is_sibling:
             stack.append(_List(index, unit.indent, style))
-        elif index and unit.kind in ("text", "code") and units[index - 1].text.rstrip().endswith(COLONS):
+        elif index and _introduces(units[index - 1], unit):
             stack.append(_List(index, units[index - 1].indent, ""))
     yield from (range(entry.start, len(units)) for entry in stack)
+
+
+def _introduces(line: Unit, first: Unit) -> bool:
+    """Whether the line introduces a list or listing without bullets. A key or a function in code does not."""
+    is_list = first.kind == "text" or (first.kind == "code" and line.kind != "code")
+    return is_list and line.text.rstrip().endswith(COLONS)
+
+
+def _is_rest_of_item(units: list[Unit], index: int) -> bool:
+    """Whether a sentence on a line of its own lies between two items, as in text from a PDF."""
+    kinds = [unit.kind for unit in units[index - 1 : index + 2]]
+    return kinds == ["item", "text", "item"] and units[index].text.rstrip().endswith(".")
 
 
 def _bullet_style(unit: Unit) -> str:
@@ -112,7 +142,7 @@ def _bullet_style(unit: Unit) -> str:
     return _COUNTER.sub(lambda match: "1" if match[1] else "a" if match[2] else "A", bullet[0]) if bullet else ""
 
 
-def _continues(entry: _List, unit: Unit, style: str, is_sibling: bool) -> bool:
+def _belongs_to(entry: _List, unit: Unit, style: str, is_sibling: bool) -> bool:
     """Whether the line that starts with `unit` belongs to the list. A sibling is a further item of an open list."""
     if is_sibling:
         return (entry.indent, entry.style) == (unit.indent, style)
@@ -120,8 +150,7 @@ def _continues(entry: _List, unit: Unit, style: str, is_sibling: bool) -> bool:
         return unit.indent > entry.indent
     if entry.style:
         return bool(style)  # Bullets of another form start a nested list.
-    is_short_line = len(unit.text) <= _MAX_PLAIN_ITEM and not unit.text.endswith(" ")
-    return unit.kind == "text" and is_short_line and not unit.is_lead_in
+    return unit.kind == "text" and len(unit.text) <= _MAX_PLAIN_ITEM and not unit.is_lead_in
 
 
 def _link_list(units: list[Unit], items: range) -> None:
@@ -149,13 +178,19 @@ def _tables(units: list[Unit]) -> Iterator[range]:
     for is_row, group in groupby(range(len(units)), lambda index: units[index].kind == "row"):
         if is_row:
             first, *others = group
-            starts = [first, *(index for index in others if "<table" in units[index].text.lower())]
+            starts = [first, *(index for index in others if _starts_table(units[index - 1], units[index]))]
             yield from (range(start, end) for start, end in pairwise([*starts, first + len(others) + 1]))
 
 
+def _starts_table(previous: Unit, row: Unit) -> bool:
+    return "<table" in row.text.lower() or bool(_RULE.search(row.text) and _BLANK_LINE.search(previous.text))
+
+
 def _link_table(units: list[Unit], rows: range) -> None:
-    """A row requires the header, and the rows from which merged cells reach down to it."""
+    """A row requires the caption, the header, and the rows from which merged cells reach down to it."""
     header = _header(units, rows[:_MAX_HEADER_ROWS])
+    if rows.start and units[rows.start - 1].kind == "text" and units[rows.start - 1].text.rstrip()[-1:].isalnum():
+        header.append(rows.start - 1)
     spans: list[range] = []
     for index in rows:
         spans = [span for span in spans if index in span]
@@ -187,5 +222,5 @@ def may_continue(chunk: str) -> bool:
     """Whether the chunk ends in a list, table or listing that RAGFlow may have cut, or in the lead-in of one."""
     listings = list(_LISTING.finditer(chunk)) if "```" in chunk or "~~~" in chunk else []
     if listings and listings[-1].end() == len(chunk):
-        return not listings[-1]["closing"]
+        return bool(listings[-1]["fence"]) and not listings[-1]["closing"]
     return bool(_OPEN_END.search(chunk[-_TAIL_CHARACTERS:]))

@@ -10,21 +10,23 @@ from connector.excerpts.passages import PASSAGE_BYTES
 from connector.text import size
 
 MAX_WHOLE_BYTES = 2 * PASSAGE_BYTES  # A list or listing up to this size is shown whole or not at all.
+_SHORT_LINE_BYTES = PASSAGE_BYTES // 2  # A line up to this size is not split into sentences.
 _MAX_SENTENCE_BYTES = 3 * PASSAGE_BYTES  # A longer sentence, line or row is cut into clauses.
 _MAX_JOINED = 10_000  # Characters of wrapped lines.
 _CLAUSE_CHARACTERS = 300
 # Beyond the first units of a text, short ones are joined. This bounds the memory that a huge text takes.
-_FREE_UNITS, _MIN_MEAN_CHARACTERS = 200, 20
+_FIRST_UNITS, _MIN_MEAN_CHARACTERS = 200, 20
 
 COLONS = (":", "：", ":-")
 BULLET = r"""
-    (?: [-*+•·–▪●◦] | \(? (?: \d{1,3} | [a-zA-Z] | [ivx]{2,4} ) [.)] | \d{1,2} (?:\.\d{1,3})++ \.? ) [ \t]
-    | （ \w{1,3} ） | [\d一二三四五六七八九十]{1,3} 、
+    (?: [-*+·–—] | \(? (?: \d{1,3} | [a-zA-Z] | [ivx]{2,4} ) [.)] | \d{1,2} (?:\.\d{1,3})++ \.? ) [ \t]
+    | [•▪●◦■□◆➢➤►☐✓・①-⑳\uf0a7\uf0b7] | （ \w{1,3} ） | [\d一二三四五六七八九十]{1,3} 、
 """
 _LINE = re.compile(
     rf"""
     (?: (?P<listing> {LISTING} )
-      | (?P<heading> (?: {HEADING} ) (?: \n \#++ [ ] .*+ )*+ )  # Adjacent lines with # may be one wrapped comment.
+      | (?P<heading> (?: {HEADING} ) (?: \n \#++ [ ] .*+ )*+  # Adjacent lines with # may be one wrapped comment.
+                   | ^ (?: \*\* [^*\n]++ \*\* | \[++ [\w.-]++ \]++ ) (?= [ \r]*+ $ ) )  # A bold line, a TOML section.
       | (?P<row> (?: \s*+ <(?i:table|thead|tbody|tfoot)\b[^<>]*+> | \s*+ <caption\b[^<]*+</caption> ){{0,4}}+
                  \s*+ {HTML_ROW} (?: \s*+ </(?i:thead|tbody|tfoot|table)> )*+
                | ^ [ ]*+ \| .*+ )
@@ -38,7 +40,7 @@ _LINE = re.compile(
 )
 _PHYSICAL_LINE = re.compile(r".+\n*|\n+")
 _CODE = re.compile(  # A short line that starts with a key or a class, or has an assignment, a brace or a call.
-    r"""(?= .{0,160}+ $ ) (?: \s*+ (?: ["\w.-]++ | class [ ] \w++ ) : (?:\s|$) | .*? (?: [={}] | \w\( ) )""",
+    r"""(?= .{0,160}+ $ ) (?: \s*+ (?: class [ ] )? \S++ (?<= : ) | .*? (?: [={}] | \w\( (?! s\) ) ) )""",
     re.VERBOSE | re.MULTILINE,
 )
 _SENTENCE_END = re.compile(
@@ -47,7 +49,7 @@ _SENTENCE_END = re.compile(
     (?: (?<= [。！？।؟] ) [」』）”]*+ \s*+
       | (?<! \b\w\. ) (?<! \b[A-Z][a-z]\. ) (?<! \bal\. )  # Not after an abbreviation,
         ["'”’)*]*+ (?: [ \t\r]*+ \n )*+ (?: (?<=\n) | [ \t]++ )
-        (?! [ \t]*+ [a-z] )  # not before a word in lower case,
+        (?! [ \t]*+ [a-z\d(] )  # not before lower case, a number or a bracket,
         (?! (?<=\d\.[ ]) (?: Januar | Februar | März | April | Mai | Juni | Juli | August | September
                            | Oktober | November | Dezember | Jahrhunderts? ) \b )  # and not in a German date.
     )
@@ -82,7 +84,7 @@ def split(text: str) -> list[Unit]:
     for line in _unwrapped_lines(text):
         for unit in _sentences(line):
             length += len(unit.text)
-            if len(units) > _FREE_UNITS + length // _MIN_MEAN_CHARACTERS:
+            if len(units) > _FIRST_UNITS + length // _MIN_MEAN_CHARACTERS:
                 units[-1].text += unit.text
             else:
                 units.append(unit)
@@ -97,7 +99,8 @@ def _lines(text: str) -> Iterator[Unit]:
         elif kind == "listing" and size(line) > MAX_WHOLE_BYTES:
             fence, *body = _PHYSICAL_LINE.findall(line)
             yield _line(fence, kind)
-            yield from (_line(part, "text", extra_indent=1) for part in body)  # The fence encloses these lines.
+            extra_indent = 1 if match["fence"] else 0  # So that the fence encloses the lines.
+            yield from (_line(part, "text", extra_indent) for part in body)
         else:
             yield _line(line, kind)
 
@@ -108,39 +111,39 @@ def _line(text: str, kind: str, extra_indent: int = 0) -> Unit:
 
 
 def _unwrapped_lines(text: str) -> Iterator[Unit]:
-    """The lines, joined where a line break falls inside a sentence. A line without words joins its neighbor."""
-    current = previous = Unit("", "text", 0)
-    for line in _lines(text):
-        has_room = len(current.text) + len(line.text) <= _MAX_JOINED
-        if not current.text or (has_room and not _WORD.search(current.text)):
-            current = Unit(current.text + line.text, line.kind, line.indent)
-        elif has_room and (not _WORD.search(line.text) or _continues(previous, line)):
+    """The lines, joined where a line break falls inside a sentence. A line without words joins the line before it."""
+    lines = _lines(text)
+    if not (current := next(lines, None)):
+        return
+    previous = current
+    for line in lines:
+        if len(current.text) < _MAX_JOINED and (not _WORD.search(line.text) or _is_wrapped(previous, line)):
             current = Unit(current.text + line.text, current.kind, current.indent)
         else:
             yield current
             current = line
         previous = line
-    if current.text:
-        yield current
+    yield current
 
 
-def _continues(previous: Unit, line: Unit) -> bool:
+def _is_wrapped(previous: Unit, line: Unit) -> bool:
     """Whether the line break between these lines falls inside a sentence."""
     ending = previous.text.rstrip()
     if previous.kind not in ("text", "code", "item") or line.kind not in ("text", "code") or ending.endswith(COLONS):
         return False
-    is_blank_between = previous.text.count("\n", len(ending)) > 1
     if line.kind == "code" and (previous.kind == "code" or line.indent < previous.indent):
         return False
+    is_prose = previous.kind == line.kind == "text" and previous.indent == line.indent  # A PDF may be double-spaced.
+    is_paragraph_end = previous.text.count("\n", len(ending)) > 1 and not is_prose
     ends = _SENTENCE_END.finditer(previous.text, max(len(ending) - len('.")'), 0))
-    has_ended = is_blank_between or any(end.end() == len(previous.text) for end in ends)
+    has_ended = is_paragraph_end or any(end.end() == len(previous.text) for end in ends)
     return not has_ended or (line.kind == "text" and line.text.lstrip()[:1].islower())
 
 
 def _sentences(line: Unit) -> Iterator[Unit]:
     text, kind = line.text, line.kind
     ends = []
-    if kind in ("text", "item") or (kind == "code" and "\n" in text.rstrip()):
+    if kind in ("text", "item", "code") and size(text) > _SHORT_LINE_BYTES:
         bullet = _ITEM_START.match(text) if kind == "item" else None
         matches = _SENTENCE_END.finditer(text, bullet.end() if bullet else 0)
         ends = [match.end() for match in matches if match.end() < len(text)]

@@ -32,32 +32,32 @@ class _Labels(NamedTuple):
 
 
 def write(call: Call, results: Results, budget: Budget) -> str:
-    passages = [_for_reading(passage) for passage in neighbors.hit_texts(results.neighborhoods)]
-    view = page.whole_view(call, results, passages, budget)
+    hit_texts = [_for_reading(hit_text) for hit_text in neighbors.hit_texts(results.neighborhoods)]
+    view = page.whole_view(call, results, hit_texts, budget)
     if page.may_fit(view, budget) and budget.fits(text := _text(page.with_neighbors_note(view))):
         return text
-    if not passages:
+    if not hit_texts:
         return _text(page.notes_alone(view, budget))
 
     views = page.leaner_views(view, budget)
     view = next((view for view in views if _label_bytes(view) <= budget.share(_LABEL_SHARE)), views[-1])
     advice = page.whole_hit_advice(call, results, _cost, budget)
     frame = replace(page.with_neighbors_note(view), entries=[])
-    frame = replace(frame, notes=[*frame.notes, _cut_note(len(passages), advice)])
+    frame = replace(frame, notes=[*frame.notes, _cut_note(len(hit_texts), advice)])
     # A hit's label ends with the line break before its text.
     labels = [(*lines[:-1], lines.hit + _NEW_LINE) for lines in _labels(view)]
     room = budget.left_after("\n" + _text(frame))
-    hits = [passage.pieces for passage in passages]
+    hits = [hit_text.pieces for hit_text in hit_texts]
     contents = select.fit_labeled(hits, labels, room, _cost, results.arguments.wordings_by_question)
 
-    entries = [ShownHit(passage, text, truncated=True) for passage, text in zip(passages, contents, strict=True)]
+    entries = [ShownHit(hit_text, text, truncated=True) for hit_text, text in zip(hit_texts, contents, strict=True)]
     left_out = sum(not entry.content and not entry.passage.joined_to for entry in entries)
     view = page.with_neighbors_note(replace(view, entries=entries))
     return _text(replace(view, notes=[*view.notes, _cut_note(left_out, advice)]))
 
 
-def _for_reading(passage: HitText) -> HitText:
-    return passage._replace(pieces=list(map(_with_pipes, passage.pieces)))
+def _for_reading(hit_text: HitText) -> HitText:
+    return hit_text._replace(pieces=list(map(_with_pipes, hit_text.pieces)))
 
 
 def _with_pipes(piece: Piece) -> Piece:
@@ -92,8 +92,8 @@ def _labels(view: View) -> list[_Labels]:
 
 
 def _labels_of(view: View, rank: int, entry: ShownHit) -> _Labels:
-    passage, chunk = entry.passage, entry.passage.hit.chunk
-    source = view.sources.of_chunk(chunk, passage.pages)
+    hit_text, chunk = entry.passage, entry.passage.hit.chunk
+    source = view.sources.of_chunk(chunk, hit_text.pages)
     dataset = [f"Dataset {quote(source['dataset_name'], view.name_bytes)}", f"dataset_id {chunk.dataset_id}"]
     document = [f"Document {quote(chunk.document_name, view.name_bytes)}", f"document_id {chunk.document_id}"]
     metadata = chunk.metadata if view.with_metadata else {}
@@ -103,9 +103,9 @@ def _labels_of(view: View, rank: int, entry: ShownHit) -> _Labels:
     if metadata:
         document.append(f"metadata {to_json(metadata)}")
     hit = [f"[{rank}] chunk_id {chunk.id}", *place_in_words(source)]
-    if passage.joined_to:
-        hit.append(f"joined to {passage.joined_to}")
-    if copies := also_in(view, passage.hit):
+    if hit_text.joined_to:
+        hit.append(f"joined to {hit_text.joined_to}")
+    if copies := also_in(view, hit_text.hit):
         hit.append(f"also in {to_json(copies)}")
     return _Labels(*("\n" + one_line(", ".join(facts)) for facts in (dataset, document, hit)))
 

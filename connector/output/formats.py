@@ -74,16 +74,16 @@ def also_in(view: View, hit: Hit) -> list[str]:
 def _json(view: View) -> str:
     sources = view.sources
     chunks = []
-    for passage, content, truncated in view.entries:
-        chunk = passage.hit.chunk
+    for hit_text, content, truncated in view.entries:
+        chunk = hit_text.hit.chunk
         chunks.append(
             {
                 "id": chunk.id,
                 "content": content,
                 "similarity": round(chunk.similarity, 2),
-                **sources.of_chunk(chunk, passage.pages),
+                **sources.of_chunk(chunk, hit_text.pages),
                 **non_empty(metadata=view.with_metadata and chunk.metadata),
-                **non_empty(also_in=also_in(view, passage.hit), joined_to=passage.joined_to, truncated=truncated),
+                **non_empty(also_in=also_in(view, hit_text.hit), joined_to=hit_text.joined_to, truncated=truncated),
             }
         )
     return _envelope(view, chunks)
@@ -92,14 +92,14 @@ def _json(view: View) -> str:
 def full(view: View, details: Mapping[str, Json]) -> str:
     chunks = [
         {
-            **passage.hit.chunk.raw,
-            **({"content": content} if len(passage.pieces) != 1 else {}),
-            "dataset_name": view.results.dataset_name(passage.hit),
-            "document_name": passage.hit.chunk.document_name,
-            "document_metadata": details.get(passage.hit.chunk.document_id, {}),
-            **non_empty(joined_to=passage.joined_to),
+            **hit_text.hit.chunk.raw,
+            **({"content": content} if len(hit_text.pieces) != 1 else {}),
+            "dataset_name": view.results.dataset_name(hit_text.hit),
+            "document_name": hit_text.hit.chunk.document_name,
+            "document_metadata": details.get(hit_text.hit.chunk.document_id, {}),
+            **non_empty(joined_to=hit_text.joined_to),
         }
-        for passage, content, _ in view.entries
+        for hit_text, content, _ in view.entries
     ]
     return _envelope(view, chunks)
 

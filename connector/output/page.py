@@ -30,22 +30,22 @@ _SMALL_BUDGET = 2000  # Up to here, no room goes to a hint.
 
 
 async def write_full(call: Call, results: Results) -> str:
-    passages = neighbors.hit_texts(results.neighborhoods)
+    hit_texts = neighbors.hit_texts(results.neighborhoods)
     wanted = {(hit.chunk.dataset_id, hit.chunk.document_id) for hit in results.hits if hit.chunk.document_id}
     found = await together(outcome(call.ragflow.document(*ids)) for ids in wanted)
     details = {document.id: row for pairs in found if isinstance(pairs, list) for document, row in pairs}
     failures = [f"Some document_metadata is missing. {error}" for error in found if isinstance(error, ConnectorError)]
-    view = View(results, _whole(passages), results.notes + failures[:1], results.arguments.question, _NAME_BYTES, True)
+    view = View(results, _whole(hit_texts), results.notes + failures[:1], results.arguments.question, _NAME_BYTES, True)
     return formats.full(view, details)
 
 
-def _whole(passages: Iterable[HitText]) -> list[ShownHit]:
-    return [ShownHit(passage, "".join(piece.text for piece in passage.pieces), False) for passage in passages]
+def _whole(hit_texts: Iterable[HitText]) -> list[ShownHit]:
+    return [ShownHit(hit_text, "".join(piece.text for piece in hit_text.pieces), False) for hit_text in hit_texts]
 
 
-def whole_view(call: Call, results: Results, passages: Iterable[HitText], budget: Budget) -> View:
+def whole_view(call: Call, results: Results, hit_texts: Iterable[HitText], budget: Budget) -> View:
     question = clip(results.arguments.question, min(_QUESTION_BYTES, budget.name_bytes))
-    return View(results, _whole(passages), results.notes, question, _NAME_BYTES, True, call.settings)
+    return View(results, _whole(hit_texts), results.notes, question, _NAME_BYTES, True, call.settings)
 
 
 def may_fit(view: View, budget: Budget) -> bool:

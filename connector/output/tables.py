@@ -15,7 +15,7 @@ _ROWS = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _CELL = re.compile(r"<t([dh])\b([^<>]*+)>([^<]*+(?:<(?!/?t[dh]\b)[^<]*+)*+)")
-_SPAN = re.compile(r"""(col|row)span=["']?(\d{1,2})""")
+_SPAN = re.compile(r"""(col|row)span\s*=\s*["']?(\d{1,2})""")
 _BREAK = re.compile(r"(?:\s|<br\s*/?>)+")
 _MOST_GROWTH = 3  # A table whose merged cells would make it larger still stays as it is.
 

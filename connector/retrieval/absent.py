@@ -8,7 +8,7 @@ from connector.excerpts.terms import Terms, searchable, stem
 from connector.text import fold, keywords
 
 _MAX_KEYWORDS = 3  # In a question of so few words, every word is a search term.
-_MAX_SHORT_QUESTION = 8  # Keywords. A longer question mentions names in passing.
+_SHORT_WORDS, _SHORT_KEYWORDS = 13, 8  # A question with more of either mentions names in passing.
 
 _CODE = re.compile(r"([a-z]+)-?(\d+)")
 _GERMAN = re.compile(r"\b(?:der|die|das|den|eine?|ist|und|ich|[Ww](?:ie|ann|arum|elche[mnrs]?))\b")
@@ -28,7 +28,7 @@ def absent_terms(question: str, found: Collection[str], words: str, document_nam
     found, text = {*found, *exact.found_in(file_names, literals)}, words + searchable(file_names)
     is_keywords = max(len(question.split()), len(list(keywords(question)))) <= _MAX_KEYWORDS
     stems = {}
-    if len(terms.words) <= _MAX_SHORT_QUESTION:
+    if len(question.split()) <= _SHORT_WORDS and len(terms.words) <= _SHORT_KEYWORDS:
         # The prefix lets the first keyword count as a name.
         stems = {name: stem(fold(name), len(name)) for name in _names(f"- {question}" if is_keywords else question)}
     # Beside a literal, a keyword only frames it, as in "E-217 meaning".

@@ -5,7 +5,7 @@ from pydantic import Field
 from connector import limits
 from connector.arguments import Integer, ListArguments, Name, SoughtName
 from connector.call import Call
-from connector.models import Document, Json, Reply
+from connector.models import Document, Json, Reply, without_outline
 from connector.output import lists
 from connector.output.fields import non_empty
 from connector.scope import resolve, status
@@ -46,7 +46,8 @@ def _row(document: Document) -> Json:
         "state": document.state,
         **non_empty(reason=document.reason),
         "chunk_count": document.chunk_count,
-        **non_empty(updated=status.utc(document.updated_ms), disabled=not document.enabled, metadata=document.metadata),
+        **non_empty(updated=status.utc(document.updated_ms), disabled=not document.enabled),
+        **non_empty(metadata=without_outline(document.metadata)),
     }
 
 
