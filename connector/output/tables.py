@@ -17,6 +17,7 @@ _ROWS = re.compile(
 _CELL = re.compile(r"<t([dh])\b([^<>]*+)>([^<]*+(?:<(?!/?t[dh]\b)[^<]*+)*+)")
 _SPAN = re.compile(r"""(col|row)span\s*=\s*["']?(\d{1,2})""")
 _BREAK = re.compile(r"(?:\s|<br\s*/?>)+")
+_MAX_CELLS = 200  # In a row. A wider table stays as it is.
 _MOST_GROWTH = 3  # A table whose merged cells would make it larger still stays as it is.
 
 
@@ -29,7 +30,7 @@ def _table(match: re.Match[str]) -> str:
     if not match["rows"]:
         return match[0]
     rows = [_CELL.findall(row) for row in match["rows"].split("</tr>")[:-1]]
-    if not all(rows):
+    if not all(0 < len(row) <= _MAX_CELLS for row in rows):
         return match[0]
     above: dict[int, tuple[str, int]] = {}  # By column, a merged cell and the last row that it reaches.
     lines, room = [], _MOST_GROWTH * len(match[0])
