@@ -188,7 +188,7 @@ async def test_a_line_of_code_comes_with_its_class_and_function(backend):
 
 @pytest.mark.parametrize("format", ["json", "markdown", "compact"])
 async def test_control_characters_are_dropped(backend, format):
-    one_document(backend, ["The gasket" + "\0" * 2000 + " is\x07\x1e viton."])
+    one_document(backend, ["The gasket" + "\0" * 2000 + " is\x07\x1e \x1b[1;32mviton\x1b[0m."])
     async with connect(backend) as assistant:
         assert "The gasket is viton." in await assistant.text(question="gasket", format=format)
 

@@ -16,6 +16,7 @@ HTML_ROW = r"(?i: <tr\b [^<]*+ (?: <(?!/?tr\b) [^<]*+ )*+ </tr> )"
 
 _CONTROL_CHARACTERS = bytes([*range(0x09), *range(0x0E, 0x20), 0x7F])
 _TO_LINE_FEED = bytes.maketrans(b"\v\f", b"\n\n")  # Word's line break, and a page break.
+_COLOR_CODE = re.compile(r"\x1b\[[\d;]*+m")  # As in a log from a terminal.
 _POSITION_TAG = re.compile(r"@@[\d-]++(?:\t[\d.-]++){4}##")  # Where on a PDF's page the text lies.
 _PICTURE = re.compile(
     r""" base64, [A-Za-z0-9+/=]{40,}+ (?: \s*+ [A-Za-z0-9+/=]{40,}+ )*+ (?: \s*+ [A-Za-z0-9+/=]*+ (?=[)"']) )? """,
@@ -26,6 +27,8 @@ _BARE_PICTURE = re.compile(r"(?<![A-Za-z0-9+/])(?=[A-Za-z0-9/]{0,900}+\+)[A-Za-z
 
 def without_noise(text: str) -> str:
     """The text without control characters, the data of inline pictures, and RAGFlow's position tags."""
+    if "\x1b" in text:
+        text = _COLOR_CODE.sub("", text)
     data = text.encode(errors="surrogatepass")  # Bytes are translated many times faster than characters.
     if (cleaned := data.translate(_TO_LINE_FEED, _CONTROL_CHARACTERS)) != data:
         text = cleaned.decode(errors="surrogatepass")
