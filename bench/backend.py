@@ -23,7 +23,7 @@ _SITES = ("indoors", "outdoors")  # Each text names one.
 def question(number: int) -> str:
     """Every call asks something else, so that no server gains from caching results.
 
-    Half of the questions have words that no one hit holds together, as people's own words do. Those cost more to score.
+    Half of the questions have words that no one hit holds together, as people's own words do.
     """
     chance = random.Random(number)
     verb, part, place = chance.sample(_VOCABULARY[16:], 3)
