@@ -22,16 +22,18 @@ from bench import questions
 from bench.questions import Question, QuestionSet, letters, shows
 from connector.excerpts.excerpt import GAP
 from connector.models import Json
+from connector.retrieval.notes import ABSENT
 from connector.text import to_json
 
 OWN_REPLY = "ragflow"  # In place of a format: the start of RAGFlow's own reply.
-WORK, FACTS = "All work documents", "All short facts"
+_WORK, _FACTS = "All work documents", "All short facts"
 _SENT, _WORDINGS = "Open, as an assistant sends them", "Open, the same with `wordings`"
+_SUMMARY_ROWS = (_WORK, _FACTS, _SENT, _WORDINGS)
 _FORMATS = [OWN_REPLY, "json", "compact"]
 _SCORES = ("similarity", "term_similarity", "vector_similarity")
 _COMPACT_TEXT = re.compile(r"(?m)(?:^\t.*\n?)+")
 _COMPACT_SOURCE = re.compile(r"(?m)^Dataset “(.*)”, dataset_id|^\[\d+\] chunk_id")
-_DOUBT = re.compile(r"None of the hits|No hit shares|are weak")
+_DOUBT = re.compile(rf"{ABSENT}|No hit shares|are weak")
 
 
 class Result(NamedTuple):
@@ -112,7 +114,7 @@ async def _search(client: Client, item: Question, format: str, max_bytes: int) -
 
 
 def _compact_datasets(text: str) -> Iterator[str]:
-    """The dataset of each hit. Its line stands above all of its hits."""
+    """The dataset of each hit. A dataset's line comes before its hits."""
     dataset = ""
     for name in _COMPACT_SOURCE.findall(text):
         if name:
@@ -183,7 +185,7 @@ def _cases(question_set: QuestionSet, half: str) -> Iterator[tuple[list[str], Qu
         if not item.split:
             yield [f"{question_set.name}: {item.kind}"], as_asked
         elif item.split == half:
-            yield [question_set.name, WORK if item.document else FACTS], as_asked
+            yield [question_set.name, _WORK if item.document else _FACTS], as_asked
         if item.sent:
             yield [_SENT], as_asked._replace(parts=[item.sent])
             yield [_WORDINGS], item._replace(parts=[item.sent])
@@ -191,7 +193,7 @@ def _cases(question_set: QuestionSet, half: str) -> Iterator[tuple[list[str], Qu
 
 def table(scores: Scores) -> str:
     lines = ["| Questions | Measure | RAGFlow's own reply | `json` | `compact` |", "|---|---|---|---|---|"]
-    for (name, mark), by_format in sorted(scores.items(), key=lambda pair: (pair[0][0][0].isupper(), pair[0][0])):
+    for (name, mark), by_format in sorted(scores.items(), key=lambda pair: (pair[0][0] in _SUMMARY_ROWS, pair[0][0])):
         marks = [by_format[format] for format in _FORMATS]
         cells = [
             f"{sum(passed)} of {len(passed)} ({sum(passed) / len(passed):.1%})" if passed else "" for passed in marks

@@ -209,6 +209,7 @@ async def test_retrieved_text_stays_text_in_markdown(backend):
     async with connect(backend, format="markdown") as assistant:
         hits = await assistant.text(question="pump")
         empty = await assistant.text(question="pump", metadata_condition=unmatched)
+    # The forged text ends in an open listing, so the hits come with one note, under its own heading.
     for text, headings, items in ((hits, 3, 1), (empty, 1, 1)):
         tokens = MarkdownIt().parse(text)
         assert sum(token.type == "heading_open" for token in tokens) == headings

@@ -128,7 +128,7 @@ def test_a_flood_of_tiny_units_is_joined_at_line_ends():
 
 
 def test_a_row_lies_under_few_merged_cells():
-    assert max(len(unit.requires) for unit in analyze("<tr><td rowspan=999>Pump</td></tr>" * 500)) < 15
+    assert max(len(unit.requires) for unit in analyze("<tr><td rowspan=999>Pump</td></tr>" * 500)) < 10
 
 
 @pytest.mark.parametrize(

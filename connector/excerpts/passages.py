@@ -1,4 +1,4 @@
-"""Splitting a text into passages, the pieces that are scored and shown."""
+"""Splitting a text into passages, the parts that are scored and shown."""
 
 from functools import lru_cache
 from itertools import pairwise
@@ -9,7 +9,7 @@ from semantic_text_splitter import TextSplitter
 from connector.text import encodable, size
 
 PASSAGE_BYTES = 800
-_MIN_BYTES = 120  # A shorter piece, such as a heading, is joined to the next.
+_MIN_BYTES = 120  # A shorter passage, such as a heading, is joined to the next.
 _BLOCK_CHARACTERS = 4000  # The splitter takes quadratic time on text without boundaries, so it gets blocks.
 
 

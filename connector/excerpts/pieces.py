@@ -18,8 +18,8 @@ class Piece(NamedTuple):
     questions: Mapping[str, int]  # The questions that found the hit, with the rank that each gave it.
     rank: int  # Of the hit on the page, from 0.
     distance: int = 0  # In chunks from the hit.
-    is_pinned: bool = True  # The hit's best passage is shown, however improbable it is.
-    probabilities: Mapping[str, float] = MappingProxyType({})  # Of the hit, by question. Without them its ranks count.
+    is_pinned: bool = True  # The hit's best passage is shown even if its probability is low.
+    probabilities: Mapping[str, float] = MappingProxyType({})  # Of the hit, by question. The default is by rank.
     passages: Mapping[str, list[Passage]] = MappingProxyType({})  # By question. Empty until this text is scored.
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from connector.excerpts import exact
 from connector.excerpts.excerpt import GAP, Cost, Excerpt
-from connector.excerpts.passages import Passage
+from connector.excerpts.passages import Passage, total_probability
 from connector.excerpts.pieces import Piece, scored
 from connector.excerpts.scoring import Candidate, Scorer
 from connector.text import size
@@ -44,7 +44,7 @@ def fit(passages: Sequence[Sequence[Piece]], room: int, cost: Cost, wordings: Wo
 def fit_labeled(
     hits: Sequence[Sequence[Piece]], labels: Sequence[Sequence[str]], room: int, cost: Cost, wordings: Wordings
 ) -> list[str]:
-    """The same where only hits with text are listed, under lines that `room` must also hold. The others are empty."""
+    """Like `fit`, but `room` also pays for the labels above each shown hit. A hit that is not shown is empty."""
     selection = _Selection(hits, labels, room, cost, wordings)
     selection.fill()
     return selection.texts()
@@ -114,11 +114,15 @@ class _Selection:
             share = self.room // (len(self._pinned) - done)
             if not self._show(option, share):
                 self._show(self._best_unit(question, option), self.room)
-        misses = Counter[int]()  # By hit.
+        misses = Counter[int]()  # For each hit, its passages that did not fit.
         for option in sorted(self._options, key=attrgetter("value"), reverse=True):
             # A hit whose best passage does not fit must not show a worse passage in its place.
-            if misses[option.hit] < (_MAX_MISSES if self.excerpts[option.hit].shown else 1):
-                misses[option.hit] += option.end - option.start > self.room or not self._show(option, self.room)
+            allowed_misses = _MAX_MISSES if self.excerpts[option.hit].shown else 1
+            if misses[option.hit] >= allowed_misses:
+                continue
+            is_too_long = option.end - option.start > self.room  # Known without analyzing the text.
+            if is_too_long or not self._show(option, self.room):
+                misses[option.hit] += 1
 
     def _show(self, option: _Option, limit: int) -> bool:
         excerpt = self.excerpts[option.hit]
@@ -135,9 +139,7 @@ class _Selection:
         excerpt = self.excerpts[option.hit]
         spans = excerpt.unit_spans(option.start, option.end)
         scores = Scorer(question, [Candidate(excerpt.text[start:end]) for start, end in spans]).passages()
-        units = [
-            Passage(*span, sum(part.probability for part in parts)) for span, parts in zip(spans, scores, strict=True)
-        ]
+        units = [Passage(*span, total_probability(parts)) for span, parts in zip(spans, scores, strict=True)]
         return _Option(option.hit, *_best(question, excerpt.text, units))
 
     def texts(self) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from connector.excerpts.markup import LISTING
-from connector.excerpts.units import BULLET, COLONS, MAX_WHOLE_BYTES, Unit, split
+from connector.excerpts.units import BULLET, COLONS, LETTER_OR_DIGIT, MAX_WHOLE_BYTES, Unit, split
 from connector.text import size
 
 MAX_LEAD_INS = 3  # In a row, such as a heading, a question and a line that ends in a colon.
@@ -32,7 +32,6 @@ _BLANK_LINE = re.compile(r"\n\s*\n")
 _ROW_SPAN = re.compile(r"""rowspan\s*=\s*["']?(\d{1,3})""")
 _CELL_END = re.compile(r"(?i)</t[dh]>|[|\t]")
 _TAG = re.compile(r"<[^<>]*>")
-_WORD = re.compile(r"[^\W_]")
 
 
 def analyze(text: str) -> list[Unit]:
@@ -82,7 +81,7 @@ def _link_enclosing_lines(units: list[Unit]) -> None:
     """A unit requires the last line with less indentation, an `else` its `if`, and a clause its sentence's start."""
     enclosing: list[int] = []
     for index, unit in enumerate(units):
-        if unit.kind == "heading":  # It may be a comment at the margin.
+        if unit.kind == "heading":  # An unindented comment must not end the block around it.
             continue
         needs_sibling = unit.kind == "clause" or bool(_ELSE.match(unit.text))
         while enclosing and units[enclosing[-1]].indent >= unit.indent + needs_sibling:
@@ -105,7 +104,7 @@ def _link_lead_ins(units: list[Unit]) -> None:
 class _List(NamedTuple):
     start: int  # The index of the first item.
     indent: int  # Lines with more indentation belong to the list.
-    style: str  # The form of its bullets, such as "(a)". It is empty if a colon introduces lines without bullets.
+    style: str  # The form of its bullets, such as "(a)". Empty if a colon introduces lines without bullets.
 
 
 def _lists(units: list[Unit]) -> Iterator[range]:
@@ -215,7 +214,7 @@ def _header(units: list[Unit], top: range) -> list[int]:
 
 def _distinct_cells(row: Unit) -> int:
     cells = {_TAG.sub("", cell).strip() for cell in _CELL_END.split(row.text)}
-    return sum(bool(_WORD.search(cell)) for cell in cells)
+    return sum(bool(LETTER_OR_DIGIT.search(cell)) for cell in cells)
 
 
 def may_continue(chunk: str) -> bool:

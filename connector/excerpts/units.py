@@ -57,7 +57,7 @@ _SENTENCE_END = re.compile(
     re.VERBOSE,
 )
 _ITEM_START = re.compile(rf"[ \t]*+ (?: {BULLET} )", re.VERBOSE)
-_WORD = re.compile(r"[^\W_]")
+LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 # Where a long unit may be cut, best first. None of these is inside a number or an identifier.
 _CLAUSE_ENDS = [
     re.compile(r"\n|[.;:,]\s|[；：、]|，(?<!\d，)"),
@@ -74,7 +74,7 @@ class Unit:
     kind: str
     indent: int
     requires: list[int] = field(default_factory=list)  # The indexes of the units that must be shown with this one.
-    is_lead_in: bool = False  # It says nothing without the next unit.
+    is_lead_in: bool = False  # The unit introduces the next, as a heading or a line that ends in a colon does.
 
 
 def split(text: str) -> list[Unit]:
@@ -117,7 +117,7 @@ def _unwrapped_lines(text: str) -> Iterator[Unit]:
         return
     previous = current
     for line in lines:
-        if len(current.text) < _MAX_JOINED and (not _WORD.search(line.text) or _is_wrapped(previous, line)):
+        if len(current.text) < _MAX_JOINED and (not LETTER_OR_DIGIT.search(line.text) or _is_wrapped(previous, line)):
             current = Unit(current.text + line.text, current.kind, current.indent)
         else:
             yield current

@@ -55,12 +55,14 @@ def may_fit(view: View, budget: Budget) -> bool:
 
 def with_neighbors_note(view: View) -> View:
     """The view with a note on the hits whose text is shown up to where RAGFlow may have cut a list."""
+    if view.results.arguments.neighbors:
+        return view
     ranks = [
         str(rank)
         for rank, entry in enumerate(view.entries, view.results.first_rank)
         if entry.content and not entry.content.endswith(GAP) and may_continue(entry.passage.hit.chunk.content)
     ]
-    if not ranks or view.results.arguments.neighbors:
+    if not ranks:
         return view
     note = f"A list, table or listing may go on after hit {','.join(ranks)}: repeat with neighbors=1."
     return replace(view, notes=[*view.notes, note])

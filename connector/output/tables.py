@@ -17,8 +17,8 @@ _ROWS = re.compile(
 _CELL = re.compile(r"<t([dh])\b([^<>]*+)>([^<]*+(?:<(?!/?t[dh]\b)[^<]*+)*+)")
 _SPAN = re.compile(r"""(col|row)span\s*=\s*["']?(\d{1,2})""")
 _BREAK = re.compile(r"(?:\s|<br\s*/?>)+")
-_MAX_CELLS = 200  # In a row. A wider table stays as it is.
-_MOST_GROWTH = 3  # A table whose merged cells would make it larger still stays as it is.
+_MAX_CELLS = 200  # In a row. A wider table stays HTML.
+_MAX_GROWTH = 3  # A table stays HTML if repeating its merged cells would multiply its size by more than this.
 
 
 def with_pipes(text: str) -> str:
@@ -33,7 +33,7 @@ def _table(match: re.Match[str]) -> str:
     if not all(0 < len(row) <= _MAX_CELLS for row in rows):
         return match[0]
     above: dict[int, tuple[str, int]] = {}  # By column, a merged cell and the last row that it reaches.
-    lines, room = [], _MOST_GROWTH * len(match[0])
+    lines, room = [], _MAX_GROWTH * len(match[0])
     for number, row in enumerate(rows):
         lines.append("|" + "|".join(_cells(row, number, above)) + "|")
         room -= len(lines[-1])

@@ -1,14 +1,14 @@
 """The distinctive terms of a question that no hit contains."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from connector.excerpts import exact
+from connector.excerpts.exact import Literal, found_in
 from connector.excerpts.terms import Terms, searchable, stem
 from connector.text import fold, keywords
 
 _MAX_KEYWORDS = 3  # In a question of so few words, every word is a search term.
-_SHORT_WORDS, _SHORT_KEYWORDS = 13, 8  # A question with more of either mentions names in passing.
+_SHORT_WORDS, _SHORT_KEYWORDS = 13, 8  # In a question with more of either, names are not reported.
 
 _CODE = re.compile(r"([a-z]+)-?(\d+)")
 _GERMAN = re.compile(r"\b(?:der|die|das|den|eine?|ist|und|ich|[Ww](?:ie|ann|arum|elche[mnrs]?))\b")
@@ -22,16 +22,17 @@ _NAME = re.compile(
 )
 
 
-def absent_terms(question: str, found: Collection[str], words: str, document_names: Collection[str]) -> list[str]:
-    """`found` has the question's literals that some hit contains. `words` is the searchable form of all hits."""
-    terms, literals, file_names = Terms(question), exact.literals(question), "\n".join(document_names)
-    found, text = {*found, *exact.found_in(file_names, literals)}, words + searchable(file_names)
+def absent_terms(
+    question: str, terms: Terms, literals: Sequence[Literal], found: Collection[str], words: str, file_names: str
+) -> list[str]:
+    """`found` has the literals that some hit contains. `words` is the searchable form of all hits."""
+    found, text = {*found, *found_in(file_names, literals)}, words + searchable(file_names)
     is_keywords = max(len(question.split()), len(list(keywords(question)))) <= _MAX_KEYWORDS
     stems = {}
     if len(question.split()) <= _SHORT_WORDS and len(terms.words) <= _SHORT_KEYWORDS:
         # The prefix lets the first keyword count as a name.
         stems = {name: stem(fold(name), len(name)) for name in _names(f"- {question}" if is_keywords else question)}
-    # Beside a literal, a keyword only frames it, as in "E-217 meaning".
+    # Beside a literal, the other keywords are not search terms, as in "E-217 meaning".
     if is_keywords and not literals and any(term in text for term in terms.stems):
         names = set(map(fold, stems))
         stems |= {word: stem(word) for word in terms.words if len(word) > 2 and word not in names}

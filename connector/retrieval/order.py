@@ -27,7 +27,7 @@ class Hit(NamedTuple):
     chunk: Chunk
     ranks: dict[str, int]  # Its rank for each question that found it.
     passages: Mapping[str, list[Passage]] = MappingProxyType({})  # Scored for each of those questions.
-    is_pinned: bool = False  # Its best passage is shown, however improbable it is.
+    is_pinned: bool = False  # The hit's best passage is shown even if its probability is low.
     copies: Sequence[Chunk] = ()  # Further hits with the same text.
 
 
@@ -43,13 +43,13 @@ class _Scored:
     chunk: Chunk
     copies: list[Chunk]
     passages: list[Passage]
-    words: str  # Its text in searchable form.
-    literals: list[str]  # Those of the question that it contains.
+    words: str  # The chunk's text in searchable form.
+    literals: list[str]  # The question's literals that the chunk contains.
     is_pinned: bool = False
 
 
 def order(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_strict: bool) -> Ordered:
-    """The windows all answer one question. Unless the threshold is strict, it never hides a match of the words."""
+    """The windows all answer one question. Unless `is_strict`, hits with a literal or all words skip the threshold."""
     query = next(iter(windows)).query
     groups, candidates = _distinct(windows, query)
     scorer = Scorer(query.question, candidates, wordings)
@@ -75,11 +75,12 @@ def order(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_stri
         for rank, hit in enumerate(scored[:_WEAK_HITS] if is_weak else kept, 1)
     ]
 
-    words, names = "".join(scorer.searchable_hits), {hit.document_name for hit in candidates}
+    words, file_names = "".join(scorer.searchable_hits), "\n".join({hit.document_name for hit in candidates})
     found = {literal for hit in scored for literal in hit.literals}
+    absent = absent_terms(query.question, scorer.terms, literals, found, words, file_names)
     is_unmatched = bool(scorer.terms.stems) and not any(stem in words for stem in scorer.terms.stems)
     shares_no_word = is_unmatched and all(hit.chunk.similarity < _HIGH_SIMILARITY for hit in hits)
-    return Ordered(hits, absent_terms(query.question, found, words, names), shares_no_word, is_weak)
+    return Ordered(hits, absent, shares_no_word, is_weak)
 
 
 def _by_probability(hits: list[_Scored], leaders: list[int]) -> list[_Scored]:
@@ -127,12 +128,10 @@ def _distinct(windows: Mapping[GroupQuery, Window], query: Query) -> tuple[list[
 def _clear_leaders(hits: Sequence[Candidate]) -> list[int]:
     """The hits that RAGFlow scores far above all others, or above those of their model. `hits` are sorted by score.
 
-    A hit in another language shares no word with the question, so only RAGFlow's score speaks for it.
+    A hit in another language shares no word with the question, so the scorer alone would rank it too low.
     """
     by_model = defaultdict[str, list[int]](list)
     for index, hit in enumerate(hits):
         by_model[hit.model].append(index)
-    contests = [indexes[:2] for indexes in (range(len(hits)), *by_model.values()) if len(indexes) > 1]
-    return list(
-        {first for first, second in contests if hits[first].similarity - hits[second].similarity >= _CLEAR_LEAD}
-    )
+    top_two = [indexes[:2] for indexes in (range(len(hits)), *by_model.values()) if len(indexes) > 1]
+    return list({first for first, second in top_two if hits[first].similarity - hits[second].similarity >= _CLEAR_LEAD})
