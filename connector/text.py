@@ -12,9 +12,9 @@ logger = logging.getLogger(__name__)
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
-# Left to choose among all encodings, the library misreads short files.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
-_GUESSED = ("Windows-1252", "GB18030")  # UTF-8 with one stray byte passes for these too.
+# Code pages of DOS, classic Mac OS and mainframes, for which chardet mistakes short files in Windows-1252.
+_OBSOLETE_ENCODINGS = """cp437 cp720 cp737 cp775 cp850 cp852 cp856 cp857 cp858 cp860 cp861 cp862 cp863 cp864 cp865 cp869
+    mac-greek mac-iceland mac-latin2 mac-roman mac-turkish hp-roman8 cp273 cp424 cp500 cp875 cp1026 cp1140"""
 _BLOCK = 500  # Characters
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -26,18 +26,27 @@ _COMMON = frozenset(
 )
 
 
-def decode(data: bytes, name: str = "") -> str:
-    """The text of a file, with any line ends. Raises ValueError for bytes in none of the `_ENCODINGS`."""
-    import chardet  # Late: most starts read no file.
+def detect_encoding(data: bytes) -> str:
+    import chardet  # Imported late, since most starts read no file.
 
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-    if encoding in _GUESSED and not data.isascii():
-        file = quote(name, 200) if name else "A file"
-        logger.warning(
-            "%s is not valid UTF-8 and was read as %s. If it looks garbled, save it as UTF-8.", file, encoding
-        )
+    found = chardet.detect(data, exclude_encodings=_OBSOLETE_ENCODINGS.split(), max_bytes=len(data) + 1)
+    return found["encoding"] or "utf-8"
+
+
+def guess_warning(encoding: str) -> str:
+    """What to tell the user about a file in this encoding. Empty for Unicode and ASCII, which are not guesses."""
+    if encoding.lower().startswith(("utf-", "ascii")):
+        return ""
+    return f"is not valid UTF-8 and was read as {encoding}. If it looks garbled, save it as UTF-8."
+
+
+def decode(data: bytes, name: str = "") -> str:
+    """The text of a file, with any line ends. Raises ValueError for bytes that fit no encoding."""
+    encoding = detect_encoding(data)
+    if warning := guess_warning(encoding):
+        logger.warning("%s %s", quote(name, 200) if name else "A file", warning)
     try:
-        return re.sub(r"\r\n?", "\n", data.decode(encoding or "utf-8"))
+        return re.sub(r"\r\n?", "\n", data.decode(encoding))
     except UnicodeDecodeError as error:
         raise ValueError(f"byte {error.start + 1} does not fit the encoding of the rest; save it as UTF-8") from None
 

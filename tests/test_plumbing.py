@@ -72,13 +72,8 @@ def test_a_file_in_a_legacy_encoding_is_read(text, encoding):
     assert decode(f"{text}\r\n".encode(encoding)) == f"{text}\n"
 
 
-def test_a_stray_byte_at_the_end_is_refused():
-    with pytest.raises(ValueError, match="save it as UTF-8"):
-        decode("Die Dichtung für die Pumpe wird geprüft.\n".encode() + b"caf\xe9\n")
-
-
 @pytest.mark.parametrize(
-    "data", ["Öl für die Pumpe. ".encode() + b"caf\xe9 Ende", "轴封每六千小时更换一次。".encode("gbk")]
+    "data", ["Öl für die Pumpe. ".encode() + b"caf\xe9 Ende", "Öl für ".encode() + b"caf\xe9\n", "轴封".encode("gbk")]
 )
 def test_a_guess_at_the_encoding_is_never_silent(data, caplog):
     decode(data, "notes.md")

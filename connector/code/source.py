@@ -2,11 +2,12 @@
 
 import ast
 import gc
+import io
 import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import decode_source
 from itertools import islice
 
@@ -32,7 +33,9 @@ class Unreadable(Exception):
 
 
 def decode(data: bytes) -> str:
-    """As Python does: UTF-8, unless a coding line says otherwise."""
+    """Read UTF-8, or else follow the coding line. A sync converts a file to UTF-8 and leaves that line as it is."""
+    with suppress(UnicodeDecodeError):
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     try:
         return decode_source(data)
     except (SyntaxError, ValueError, LookupError):
