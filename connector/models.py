@@ -65,6 +65,7 @@ class Chunk(NamedTuple):
     term_similarity: float | None = None
     vector_similarity: float | None = None
     is_compiled: bool = False  # From the knowledge that 1.x compiles, and not from a file.
+    max_similarity: float = 1.0  # The score that RAGFlow would give a perfect match.
 
     @property
     def document(self) -> Document:

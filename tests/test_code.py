@@ -129,10 +129,10 @@ async def test_only_what_changed_is_downloaded_again(every_version):
     async with connect(every_version, tools="code") as assistant:
         await asyncio.gather(callers(assistant), callers(assistant))
         await callers(assistant, dataset_id="Shop")
-        assert len(every_version.downloads()) == 4
+        assert len(every_version.downloads()) == 3  # The fourth file is empty.
         edited = upload(every_version.shop, "shop/pay.py", "from .tax import rate\ndef pay(): rate()")
         assert names(await callers(assistant)) == ["Cart.total", "pay"]
-        assert every_version.downloads()[4:] == [edited.id]
+        assert every_version.downloads()[3:] == [edited.id]
         edited.enabled = False
         assert names(await callers(assistant)) == ["Cart.total"]
 
@@ -238,7 +238,7 @@ async def test_a_call_that_runs_out_of_time_keeps_what_it_read(server):
         assert "3 of 4 Python files downloaded and 0 parsed" in await assistant.error("code", symbol="rate")
         server.faults.clear()
         assert names(await callers(assistant)) == ["Cart.total"]
-    assert server.downloads()[4:] == [slow]
+    assert server.downloads()[3:] == [slow]
 
 
 @pytest.mark.parametrize("max_bytes", [1000, 8000])

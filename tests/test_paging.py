@@ -112,7 +112,7 @@ def test_every_page_size_gives_one_order_without_repeats(version, sizes, page_si
 async def test_a_threshold_that_cuts_the_first_window_does_not_end_the_paging(ragflow):
     fill(ragflow, 300)
     async with connect(ragflow) as assistant:
-        assert len(await assistant.ids(page=5, similarity_threshold=0.76)) == 10
+        assert len(await assistant.ids(page=5, similarity_threshold=0.76, vector_similarity_weight=1)) == 10
 
 
 async def test_a_hung_model_leaves_time_for_the_later_pages_of_the_others(backend):

@@ -9,7 +9,9 @@ async def test_the_default_reranker_lowers_the_default_threshold(ragflow):
         result = await assistant.search()
         assert (len(result["chunks"]), result["query_info"]["similarity_threshold"]) == (1, 0)
         assert await assistant.ids(rerank_id="other@Local", similarity_threshold=0.2) == []
-    assert [seen.body["rerank_id"] for seen in ragflow.sent("/retrieval")] == ["msmarco-rerank@Local", "other@Local"]
+    instance = "" if ragflow.version == "0.21.1" else "@lab"
+    sent = [seen.body["rerank_id"] for seen in ragflow.sent("/retrieval")]
+    assert sent == [f"msmarco-rerank{instance}@Local", f"other{instance}@Local"]
 
 
 async def test_a_bare_name_is_completed_or_its_spelling_explained(ragflow):

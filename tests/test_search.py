@@ -231,9 +231,18 @@ async def test_options_reach_ragflow_and_unset_ones_do_not(ragflow):
         await assistant.search(**options)
     plain, rich = (seen.body for seen in ragflow.sent("/retrieval"))
     assert not {"highlight", "document_ids", "rerank_id", "keyword", "cross_languages", "use_kg"} & set(plain)
-    assert (plain["similarity_threshold"], plain["page"], plain["page_size"]) == (0, 1, 63)
+    assert (plain["similarity_threshold"], plain["page"], plain["page_size"]) == (0.001, 1, 63)
     assert plain["rerank_candidates_count"] == 126
     assert {name: rich[name] for name in options} == options
+
+
+async def test_the_default_threshold_follows_the_scale_of_ragflows_scores(ragflow):
+    ragflow.account.add("Manuals").add("pump.md", [f"pump step {number}" for number in range(5)])
+    async with connect(ragflow) as assistant:
+        result = await assistant.search("pump noise at night")
+        strict = await assistant.ids("pump noise at night", similarity_threshold=0.2)
+    assert (len(result["chunks"]), "weak" in notes(result)) == (5, False)
+    assert len(strict) == (0 if ragflow.version == "1.0" else 5)
 
 
 async def test_extra_questions_take_turns_and_repeat_no_hit(backend):

@@ -17,11 +17,15 @@ REASON = "Internal server error while chunking: File is not a zip file"
 def add_troubled(backend, healthy):
     dataset = backend.account.add("Reports")
     broken = dataset.add("broken.docx")
-    broken.state, broken.progress_msg = "FAIL", BROKEN
+    broken.state, broken.progress_msg = "FAIL", REASON if backend.version == "1.0" else BROKEN
     dataset.add("slow.pdf").state = "RUNNING"
     for number in range(healthy):
         dataset.add(f"{number}.md", ["pump"])
-    dataset.add("huge.txt").progress_msg = TOO_LARGE
+    if backend.version == "1.0":  # It refuses such a file at upload, and gives only the latest event.
+        huge = dataset.add("huge.txt")
+        huge.state, huge.progress_msg = "FAIL", "File size exceeds( <= 128Mb )"
+    else:
+        dataset.add("huge.txt").progress_msg = TOO_LARGE
 
 
 @pytest.mark.parametrize("healthy", [1, 250])
@@ -32,7 +36,7 @@ async def test_the_lists_say_what_is_parsing_and_why_files_failed(ragflow, healt
         documents = await assistant.call("list_documents", dataset_id="Reports")
         (broken,) = (await assistant.call("list_documents", dataset_id="Reports", name_contains="broken"))["documents"]
         assert REASON in notes(await assistant.call("read", document_id="broken.docx"))
-    assert dataset["failures"] == [
+    assert sorted(dataset["failures"], key=str) == [
         {"name": "broken.docx", "reason": REASON},
         {"name": "huge.txt", "reason": "File size exceeds( <= 128Mb )"},
     ]
@@ -40,6 +44,17 @@ async def test_the_lists_say_what_is_parsing_and_why_files_failed(ragflow, healt
         assert (result["parsing"], result["failed"], result["updated"][:10]) == (1, 2, "2026-12-25")
     assert REASON in notes(documents)
     assert (broken["state"], broken["reason"]) == ("failed", REASON)
+
+
+@pytest.mark.parametrize("healthy", [1, 250])
+async def test_queued_documents_count_as_parsing(ragflow, healthy):
+    dataset = ragflow.account.add("Reports")
+    for state in ("UNSTART", "CREATED", "SCHEDULED", "RUNNING"):
+        dataset.add(f"{state}.md").state = state
+    for number in range(healthy):
+        dataset.add(f"{number}.md", ["pump"])
+    async with connect(ragflow, tools="all") as assistant:
+        assert (await assistant.call("list_datasets"))["datasets"][0]["parsing"] == 3
 
 
 async def test_a_status_that_cannot_be_read_is_not_taken_for_a_good_one(backend):

@@ -24,10 +24,8 @@ from connector.tasks import together
 _ENGINE_ROWS = 10_000
 _FEW_PAGES = 10
 _SHORT_DATASET_LIST = 3 * PAGE
-_STATE_FILTERS = {  # 1.x reads the second name.
-    "failed": {"run": "FAIL", "ingestion_status": "FAILED"},
-    "parsing": {"run": "RUNNING", "ingestion_status": "RUNNING"},
-}
+_RUN_FILTERS = {"failed": "FAIL", "parsing": "RUNNING"}  # Before 1.0.
+_INGESTION_FILTERS = {"failed": ["FAILED"], "parsing": ["CREATED", "SCHEDULED", "RUNNING"]}  # From 1.0.
 
 
 class Ragflow(Caller):
@@ -107,14 +105,19 @@ class Ragflow(Caller):
 
     async def latest_documents(self, dataset_id: str, state: str = "") -> tuple[list[Document], int]:
         """A page of those that changed last, and the total. Before 0.21.1, RAGFlow ignores `state`."""
-        path, query = paths.documents(dataset_id), {"orderby": "update_time", "page_size": str(PAGE)}
-        body = await self.json(Request.get(path, query | _STATE_FILTERS.get(state, {})))
-        rows, total = parse.rows(body, "docs")
-        return [parse.document(row, dataset_id) for row in rows], total or len(rows)
+        query: Json = {"orderby": "update_time", "page_size": PAGE}
+        if state in _RUN_FILTERS:
+            query["ingestion_status"] = _INGESTION_FILTERS[state]
+            with suppress(Missing):  # 1.x also reads `run`, and refuses the old value FAIL.
+                return await self._document_page(dataset_id, query | {"run": _RUN_FILTERS[state]})
+        return await self._document_page(dataset_id, query)
 
     async def document_page(self, dataset_id: str, name_part: str, page: int, size: int) -> tuple[list[Document], int]:
         """Never cached: people ask for this to watch parsing go on."""
-        query: dict[str, str | int] = {"page": page, "page_size": size} | ({"keywords": name_part} if name_part else {})
+        keywords = {"keywords": name_part} if name_part else {}
+        return await self._document_page(dataset_id, {"page": page, "page_size": size, **keywords})
+
+    async def _document_page(self, dataset_id: str, query: Json) -> tuple[list[Document], int]:
         rows, total = parse.rows(await self.json(Request.get(paths.documents(dataset_id), query)), "docs")
         return [parse.document(row, dataset_id) for row in rows], total or len(rows)
 

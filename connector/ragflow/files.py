@@ -1,6 +1,5 @@
 """Documents as the files that were uploaded."""
 
-import re
 from functools import partial
 
 from connector.errors import ConnectorError, FailedReply, Missing
@@ -9,7 +8,6 @@ from connector.ragflow import envelope, parse, paths
 from connector.ragflow.client import Ragflow
 from connector.ragflow.session import Request
 
-_EMPTY = re.compile(r"(file|document) is empty", re.IGNORECASE)
 _NOT_OWNER = "You do not own the dataset"
 
 
@@ -32,6 +30,8 @@ async def named(ragflow: Ragflow, dataset: Dataset, name_part: str) -> list[Docu
 
 async def download(ragflow: Ragflow, document: Document, limit: int) -> bytes:
     """Raises `TooLarge` past `limit` bytes."""
+    if document.size == 0:  # RAGFlow answers the download of an empty file with an error.
+        return b""
     path = f"{paths.documents(document.dataset_id)}/{paths.segment(document.id)}"
     response = await ragflow.send(Request.get(path, limit=limit))
     # A failure is HTTP 200 too, as JSON, and so is a gateway's login page. Neither comes as an attachment.
@@ -41,10 +41,7 @@ async def download(ragflow: Ragflow, document: Document, limit: int) -> bytes:
     try:
         ragflow.unwrap(response)
     except ConnectorError as error:
-        said = error.reply.message
-        if _EMPTY.search(said) and not document.size:  # With a size, RAGFlow's storage has lost the file.
-            return b""
-        if _NOT_OWNER in said:
+        if _NOT_OWNER in error.reply.message:
             owner_only = Missing("Up to 0.25.3, RAGFlow serves files only to the dataset's owner. Use that key.")
             raise owner_only.from_reply(error.reply) from None
         raise

@@ -10,7 +10,7 @@ from connector.ragflow import answer_text, positions
 from connector.ragflow.envelope import MODEL_HINT, unexpected
 from connector.text import clip, one_line, quote, redact
 
-_STATES = {"UNSTART": "waiting", "CREATED": "waiting", "SCHEDULED": "waiting", "RUNNING": "parsing", "DONE": "done"}
+_STATES = {"UNSTART": "waiting", "CREATED": "parsing", "SCHEDULED": "parsing", "RUNNING": "parsing", "DONE": "done"}
 _STATES |= {"COMPLETED": "done", "FAIL": "failed", "CANCEL": "stopped", "STOPPING": "stopped"}
 _DETAILS = ("name", "location", "type", "size", "chunk_count", "token_count", "create_date", "update_date")
 _LOGGED_ERROR = re.compile(r"\[ERROR\](?:\[Exception\]:)?(.+)")
@@ -59,9 +59,15 @@ def document(row: Json, dataset_id: str) -> Document:
         enabled=_is_enabled(row),
         chunk_count=chunk_count,
         updated_ms=_integer(row.get("update_time")),
-        reason=_reason(_text(row, "progress_msg"), state, chunk_count),
+        reason=_reason(parse_log(row), state, chunk_count),
         size=_integer(row.get("size")),
     )
+
+
+def parse_log(row: Json) -> str:
+    """A document's parse log. 1.x leaves `progress_msg` empty, and gives only the latest event."""
+    event = one_line(_text(_object(row.get("latest_ingestion_event")), "message"))
+    return f"{_text(row, 'progress_msg')}\n{event}".strip()
 
 
 def _reason(log: str, state: str, chunk_count: int | None) -> str:
@@ -71,7 +77,7 @@ def _reason(log: str, state: str, chunk_count: int | None) -> str:
     if error := _LOGGED_ERROR.search(log):
         line = error[1]
     else:
-        line = log.strip().rpartition("\n")[2] if state == "failed" else ""
+        line = log.rpartition("\n")[2] if state == "failed" else ""
     return clip(one_line(redact(line)), _REASON_BYTES)
 
 
@@ -160,6 +166,10 @@ def window(body: Json, query: Query, full_from: int) -> Window:
     datasets, documents = set(query.dataset_ids), set(query.document_ids)
     only_dataset = query.dataset_ids[0] if len(datasets) == 1 else ""
     hits = [chunk(row, only_dataset) for row in found if datasets.issuperset(_dataset_ids(row))]
+    # 1.x on Infinity ignores the words, and gives the vector weight times the cosine as all three scores.
+    weight = query.vector_similarity_weight
+    if all(hit.similarity == hit.term_similarity == hit.vector_similarity and hit.similarity <= weight for hit in hits):
+        hits = [hit._replace(max_similarity=weight) for hit in hits]
     return Window(
         [hit for hit in hits if not documents or hit.document_id in documents],
         # A page shrinks when child chunks give way to their parent; `total` still counts the children.

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
 from typing import Literal, Self
@@ -34,12 +34,13 @@ _RETRIED_STATUSES = (429, 502, 503, 504)
 _DROPPED = (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError)
 
 Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
+Parameters = Mapping[str, str | int | Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Request:
     path: str
-    query: Mapping[str, str | int] | None = None
+    query: Parameters | None = None
     body: Json | None = None
     retry: bool = False  # Only for a request that changes nothing and costs nothing when it arrives twice.
     limit: int = limits.REPLY_BYTES
@@ -53,7 +54,7 @@ class Request:
             object.__setattr__(self, "method", "GET" if self.body is None else "POST")
 
     @classmethod
-    def get(cls, path: str, query: Mapping[str, str | int] | None = None, limit: int = limits.REPLY_BYTES) -> Self:
+    def get(cls, path: str, query: Parameters | None = None, limit: int = limits.REPLY_BYTES) -> Self:
         """A request that only reads, and so may be retried."""
         return cls(path, query, method="GET", retry=True, limit=limit)
 

@@ -16,6 +16,7 @@ _DOCUMENTS_A_REQUEST = 10_000
 _SHARE_OF_TIME = 0.8
 _BYTES_A_SEARCH = 64 * limits.MIB  # Its replies share them.
 _SMALLEST_SHARE = 2 * limits.MIB
+_LOWEST_THRESHOLD = 0.001  # Not 0: on OpenSearch, RAGFlow also uses it as the weight of the vector query.
 _LATER_PAGES = 9  # Of the widest window. They share the bytes of one reply.
 _COPIES_OF_THE_TEXT = ("content", "content_with_weight", "content_ltks", "highlight")
 
@@ -84,7 +85,8 @@ class Fetcher:
 
     async def _window(self, query: Query, depth: int, limit: int) -> Window:
         # RAGFlow would apply a threshold to the raw cosine too, and so lose hits whose blended score passes.
-        query = query._replace(similarity_threshold=0.0)
+        # With no vector weight, every score on 1.x with Infinity is 0.
+        query = query._replace(similarity_threshold=_LOWEST_THRESHOLD if query.vector_similarity_weight else 0.0)
         if depth > 1:
             window = await retrieve_page(self._ragflow, query, depth, limit // _LATER_PAGES)
         else:

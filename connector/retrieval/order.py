@@ -67,7 +67,8 @@ def order(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_stri
     kept = [
         hit
         for hit in scored
-        if passes(hit.chunk, query) or (not is_strict and (hit.literals or scorer.terms.are_all_in(hit.words)))
+        if passes(hit.chunk, query, is_strict)
+        or (not is_strict and (hit.literals or scorer.terms.are_all_in(hit.words)))
     ]
     is_weak = bool(scored) and not kept and not is_strict
     hits = [
@@ -96,9 +97,9 @@ def _by_probability(hits: list[_Scored], leaders: list[int]) -> list[_Scored]:
     return list(dict.fromkeys([*graph, *exact_hits[:_MAX_EXACT], *hits]))
 
 
-def passes(chunk: Chunk, query: Query) -> bool:
-    """A hit that has no score cannot be under the threshold."""
-    threshold = query.similarity_threshold
+def passes(chunk: Chunk, query: Query, is_strict: bool) -> bool:
+    """A hit that has no score always passes. The default threshold is a share of the highest possible score."""
+    threshold = query.similarity_threshold * (1 if is_strict else chunk.max_similarity)
     return chunk.similarity >= threshold or not threshold or chunk.raw.get("similarity") is None
 
 

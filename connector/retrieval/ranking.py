@@ -60,7 +60,7 @@ class Ranker:
         shrunk = any(window.shrunk for window in windows.values())
 
         known = {group: {hit.id for hit in window.hits} for group, window in windows.items()}
-        unfinished = [group for group, window in windows.items() if _has_more(window, query)]
+        unfinished = [group for group, window in windows.items() if self._has_more(window, query)]
         depth, capped = 0, False
         late: dict[GroupQuery, ConnectorError] = {}
         while unfinished and end >= len(hits) and not late:
@@ -69,12 +69,16 @@ class Ranker:
             added = await self._order({group: _new_in(window, known[group]) for group, window in windows.items()})
             passing = [ordered for ordered in added.values() if not ordered.is_weak]
             hits = self._distinct([*hits, *_in_turns(passing)], query)
-            full = [group for group, window in windows.items() if _has_more(window, query)]
+            full = [group for group, window in windows.items() if self._has_more(window, query)]
             unfinished = [group for group in full if await self._goes_on(windows[group], depth)]
             capped = capped or len(unfinished) < len(full)
         # A window that failed must not pass for the end of the hits.
         has_more, failed_whole = end < len(hits) or bool(late), bool(late) and start >= len(hits)
         return Ranking(hits, has_more, capped, late | failures, failed_whole, by_question, shrunk, bool(late))
+
+    def _has_more(self, window: Window, query: Query) -> bool:
+        """Whether hits over the threshold may lie past the window. Up to 0.22 it is cut before it is sorted."""
+        return window.full and 2 * sum(passes(hit, query, self._is_strict) for hit in window.hits) >= len(window.hits)
 
     async def _goes_on(self, window: Window, depth: int) -> bool:
         # 0.17 counts hits that it never ranks. It is among the versions that do not tell which they are.
@@ -116,11 +120,6 @@ class Ranker:
 def _in_turns(questions: Iterable[Ordered]) -> list[Hit]:
     """Questions take turns, so that the best hits of each are on the first page."""
     return [hit for turn in zip_longest(*(ordered.hits for ordered in questions)) for hit in turn if hit]
-
-
-def _has_more(window: Window, query: Query) -> bool:
-    """Whether hits over the threshold may lie past the window. Up to 0.22 it is cut before it is sorted."""
-    return window.full and 2 * sum(passes(hit, query) for hit in window.hits) >= len(window.hits)
 
 
 def _new_in(window: Window, known: set[str]) -> Window:

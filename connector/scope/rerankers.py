@@ -18,9 +18,11 @@ _SPELLING = (
 
 
 async def resolve(call: Call, name: str) -> str:
-    """The id to send. A bare name is completed where RAGFlow lists its models, and sent as it is elsewhere."""
+    """The id to send. A short name is completed where RAGFlow lists its models, and sent as it is elsewhere."""
     if name.lower() == _OFF:
         return ""
+    if name.count("@") == 1:
+        return await _with_instance(call, name)
     if not name or "@" in name or names.as_id(name) or not (known := await call.ragflow.rerankers()):
         return name
     found = names.matching(name, known)
@@ -28,6 +30,16 @@ async def resolve(call: Call, name: str) -> str:
         problem = "More than one reranker is" if found else "No reranker is"
         raise Missing(f"{problem} named {quote(name)}. {_choices(found or known)}")
     return found[0].id
+
+
+async def _with_instance(call: Call, name: str) -> str:
+    """Complete name@Provider to name@instance@Provider. Otherwise 1.x looks for an instance called `default`."""
+    model, _, provider = name.partition("@")
+    known = await outcome(call.ragflow.rerankers())
+    if isinstance(known, ConnectorError):
+        return name
+    found = [item.id for item in known if item.id.startswith(f"{model}@") and item.id.endswith(f"@{provider}")]
+    return found[0] if len(found) == 1 else name
 
 
 async def explain(call: Call, rerank_id: str, error: ConnectorError) -> ConnectorError:

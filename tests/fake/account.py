@@ -45,6 +45,8 @@ class Document:
     updated_ms: int = _FIRST_MS
     parsed_before_1_0: bool = False
     has_counters: bool = False  # As positions. 1.0 records none for such a file.
+    chunk_method: str = "naive"
+    parser_config: dict = field(default_factory=dict)
 
     def __post_init__(self):
         self.id = make_id(self.dataset.id, self.name)
@@ -72,6 +74,7 @@ class Dataset:
     account: "Account | None" = None
     updated_ms: int = _FIRST_MS  # An upload moves it. A change to a document's name or metadata does not.
     stuck_chunk_count: int | None = None
+    parser_config: dict = field(default_factory=lambda: {"chunk_token_num": 512, "llm_id": "chat@Local"})
 
     def __post_init__(self):
         self.id = make_id(self.owner, self.name)
@@ -124,6 +127,7 @@ class Account:
         self.rerankers = ["msmarco-rerank"]
         self.broken_models = set()  # Their provider answers 401.
         self.has_chat_model = True
+        self.default_embedding_model = "minilm@Local"
         self._clock_ms = _FIRST_MS
 
     def tick(self):

@@ -32,8 +32,12 @@ class ServesFiles(FakeRagflow):
         wanted = request.match_info["document"]
         document = next((document for document in dataset.documents if document.id == wanted), None)
         if document is None:
+            if self.version == "1.0":
+                raise self.missing("documents_unknown_id")
             old = self.version == "0.21.1"
             raise failure(102, f"The dataset not own the document {wanted}." if old else "document not found")
         if not document.data:
-            raise failure(102, "this document is empty" if self.version == "1.0" else "This file is empty.")
+            if self.version == "1.0":
+                raise failure(500, "Failed to download document")
+            raise failure(102, "This file is empty.")
         return web.Response(body=document.data, headers={"Content-Disposition": "attachment; filename=file.py"})

@@ -2,11 +2,17 @@
 
 from tests.fake.account import make_id
 
-_STATES_OF_1_0 = {"DONE": "COMPLETED", "FAIL": "FAILED"}
+STATES_OF_1_0 = {"UNSTART", "CREATED", "SCHEDULED", "RUNNING", "STOPPING", "STOPPED", "COMPLETED", "FAILED"}
+_RENAMED_IN_1_0 = {"DONE": "COMPLETED", "FAIL": "FAILED", "CANCEL": "STOPPED"}
+_NEW_IN_1_0 = {"CREATED": "RUNNING", "SCHEDULED": "RUNNING", "STOPPING": "CANCEL"}
 
 
 def state(document, version):
-    return _STATES_OF_1_0.get(document.state, document.state) if version == "1.0" else document.state
+    return (_RENAMED_IN_1_0 if version == "1.0" else _NEW_IN_1_0).get(document.state, document.state)
+
+
+def wanted_states(query, version):
+    return {*query.getall("run", ()), *(query.getall("ingestion_status", ()) if version == "1.0" else ())}
 
 
 def by_update(items, query):
@@ -33,8 +39,8 @@ def documents(items, query, version):
     """The newest come first, so an upload shifts every page."""
     if part := query.get("keywords"):
         items = [item for item in items if part.lower() in item.name.lower()]
-    if wanted := query.get("ingestion_status" if version == "1.0" else "run"):
-        items = [item for item in items if state(item, version) == wanted]
+    if wanted := wanted_states(query, version):
+        items = [item for item in items if state(item, version) in wanted]
     if not query.keys() & {"orderby", "desc"}:
         return _Reversed(items)
     items = by_update(items[::-1], query)

@@ -23,6 +23,8 @@ def page(version, found, body):
     """A page of (chunk, score) and `total`. Rescoring differs from the engine's order, so a wider window ranks anew."""
     number, size = body.get("page", 1), body.get("page_size", 30)
     scale = 0.15 if body.get("rerank_id") else 1  # A reranker's scores lie under the usual threshold.
+    if version == "1.0" and not body.get("rerank_id"):  # On Infinity, the words add nothing to the score.
+        scale = body.get("vector_similarity_weight", 0.3)
     scored = [(chunk, scale * (0.25 + 0.5 * share + 0.1 * _noise(chunk.id))) for chunk, share in found]
 
     def passing(pairs):

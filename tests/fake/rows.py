@@ -21,6 +21,14 @@ def dataset(item, version):
     }
 
 
+def _parse_state(item, version):
+    if version != "1.0":
+        return {"run": order.state(item, version), "progress_msg": item.progress_msg}
+    latest = item.progress_msg.rpartition("\n")[2]
+    event = {"id": len(item.progress_msg), "event_type": 1, "message": latest} if latest else None
+    return {"ingestion_status": order.state(item, version), "progress_msg": "", "latest_ingestion_event": event}
+
+
 def document(item, version):
     return {
         "id": item.id,
@@ -32,13 +40,14 @@ def document(item, version):
         "chunk_count": item.chunk_count,
         "token_count": 40,
         "status": "1" if item.enabled else "0",
-        "progress_msg": item.progress_msg,
+        "chunk_method": item.chunk_method,
+        "parser_config": item.parser_config,
         "thumbnail": "",
         "meta_fields": item.metadata,
         "create_date": "2026-12-25T09:10:46",
         "update_date": "2026-12-25T09:12:59",
         "update_time": item.updated_ms,
-        "ingestion_status" if version == "1.0" else "run": order.state(item, version),
+        **_parse_state(item, version),
     }
 
 
@@ -67,6 +76,8 @@ def hit(item, score, body, version):
     name = item.document.parsed_as if version == "0.21.1" and item.document.parsed_as else item.document.name
     row = _chunk(item, version) | {"document_keyword": name, "content_ltks": item.content.lower()}
     row |= {"similarity": score, "term_similarity": score / 2, "vector_similarity": score}
+    if version == "1.0" and not body.get("rerank_id"):  # On Infinity, the three scores are equal.
+        row["term_similarity"] = score
     if body.get("highlight") or version == "0.21.1":
         row["highlight"] = item.content
     if body.get("reference_metadata") and version == "0.27.0" and item.document.metadata:

@@ -103,7 +103,7 @@ class FakeRagflow:
         return Failure(web.json_response(reply["json"], status=reply["status"]))
 
     def missing(self, name):
-        return failure(108, "Permission denied") if self.version == "1.0" else self.recorded(name)
+        return failure(404, "Resource not found") if self.version == "1.0" else self.recorded(name)
 
     @web.middleware
     async def _around(self, request, handler):
@@ -119,6 +119,8 @@ class FakeRagflow:
             for fault in self.faults:
                 if (response := await fault(request, seen)) is not None:
                     return response
+            if request.match_info.http_exception and self.version == "1.0":
+                raise failure(404, f"Not Found: {request.path}", status=404)
             if request.match_info.http_exception:
                 raise self.recorded("route_unknown")
             if self.account_of(request) is None:
@@ -135,6 +137,8 @@ class FakeRagflow:
 
     def _page(self, request, items):
         page, size = int(request.query.get("page", 1)), int(request.query.get("page_size", 30))
+        if self.version == "1.0" and request.path.endswith("/documents"):
+            size = size if "page_size" in request.query and size <= 100 else 10
         if size > 100 and self.version != "0.21.1":
             raise self.recorded("datasets_size101")
         return items[(page - 1) * size : page * size]
@@ -161,6 +165,11 @@ class FakeRagflow:
 
     async def _documents(self, request):
         found = self.dataset_of(request).documents
+        if self.version == "1.0":
+            if unknown := order.wanted_states(request.query, self.version) - order.STATES_OF_1_0:
+                raise failure(102, f"Invalid filter run status conditions: {', '.join(unknown)}")
+            if "id" in request.query and all(document.id != request.query["id"] for document in found):
+                raise failure(102, f"you don't own the document {request.query['id']}")
         if "id" in request.query:
             found = [self.one(found, request.query["id"], "documents_unknown_id")]
         found = order.documents(found, request.query, self.version)
@@ -221,8 +230,12 @@ class FakeRagflow:
                 raise failure(102, "page * page_size exceeds rerank_candidates_count")
         if any(body.get(name) for name in ("keyword", "cross_languages", "use_kg")) and not account.has_chat_model:
             raise self.recorded("retrieval_keyword_no_chat_model")
-        known = [f"{name}{instance}@Local" for name in account.rerankers for instance in ("", "@lab")]
+        instances = ["@lab"] if self.version == "1.0" else ["", "@lab"]
+        known = [f"{name}{instance}@Local" for name in account.rerankers for instance in instances]
         if body.get("rerank_id") and body["rerank_id"] not in known:
+            if self.version == "1.0":
+                cause = 'instance "default" lookup failed: record not found'
+                raise failure(102, f"failed to get rerank model by rerank_id: model configuration unavailable: {cause}")
             raise self.recorded("retrieval_rerank_unknown")
 
     async def _chats(self, request):
