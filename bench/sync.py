@@ -62,7 +62,8 @@ async def unchanged() -> bool:
         dataset = backend.account.add(folder.name)
         found = scan(folder)
         for file in found.files.values():
-            dataset.add(file.name, ["text"], marks.metadata(found, file, 1, ""))
+            stored = marks.Marks(version=1, folder=found.name, path=file.path, digest=file.digest, generation=1)
+            dataset.add(file.name, ["text"], {marks.KEY: stored.model_dump_json(exclude_none=True)})
         cost = await _sync(backend, folder)
         pages = len(backend.sent("/documents"))
     print(

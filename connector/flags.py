@@ -82,7 +82,9 @@ def parser() -> argparse.ArgumentParser:
     sync.add_argument("--link-base", metavar="URL", help="give each document a link: this address, then its path")
     sync.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
     sync.add_argument("--watch", action="store_true", help="sync again whenever a file changes")
-    sync.add_argument("--force", action="store_true", help="go on if the folder is empty, or most documents would go")
+    sync.add_argument(
+        "--force", action="store_true", help="delete even if a folder is empty, or most documents would go"
+    )
     settings = result.add_argument_group("settings")
     for variable, field in VARIABLES.items():
         settings.add_argument(flag(variable), dest=variable, help=(field.description or "").replace("`", ""))

@@ -1,10 +1,12 @@
 """A folder, a RAGFlow that takes writes, and ways to sync one to the other."""
 
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from pathlib import PurePath
 
 from connector import settings
 from connector.ragflow import Connector, Ragflow
+from connector.sync.credentials import Credentials
 from connector.sync.run import Options, sync
 from connector.sync.scan import scan
 from tests.fake.writes import WritableRagflow
@@ -21,11 +23,14 @@ class Site:
         self.folder = folder
 
     def write(self, files):
-        """Each path gets its text or bytes, or is removed if given None."""
+        """Each path gets its text or bytes, or is removed if given None. As with git, no empty folder stays."""
         for path, content in files.items():
             target = self.folder / path
             if content is None:
                 target.unlink()
+                with suppress(OSError):
+                    for parent in PurePath(path).parents[:-1]:
+                        (self.folder / parent).rmdir()
             else:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -34,7 +39,8 @@ class Site:
         loaded = settings.load({}, variables(self.backend, **(env or {})), ROOT / "tests")
         connector = Connector(loaded)
         try:
-            return await sync(Ragflow(connector, loaded.api_key), scan(self.folder), Options(**options))
+            ragflow = Ragflow(connector, loaded.api_key)
+            return await sync(ragflow, scan(self.folder, Credentials.of(ragflow)), Options(**options))
         finally:
             await connector.close()
 

@@ -58,15 +58,14 @@ async def test_a_moved_file_that_fails_keeps_its_old_document(site):
     await site.sync()
     site.write({"a.md": None, "a.epub": "pump"})
     report = await site.sync()
-    assert "not been supported" in report.failed["a.epub"]
+    assert "does not accept its type" in report.skipped["a.epub"]
     assert site.texts() == {"a.md": "pump"}
 
 
 async def test_one_refused_file_does_not_fail_its_batch(site):
     site.write({"a.md": "a", "book.epub": "book", "z.md": "z"})
     report = await site.sync()
-    assert list(report.failed) == ["book.epub"]
-    assert "not been supported" in report.failed["book.epub"]
+    assert (report.skipped, report.in_step) == ({"book.epub": "this version of RAGFlow does not accept its type"}, True)
     assert (site.texts(), site.uploaded().count(b"a")) == ({"a.md": "a", "z.md": "z"}, 1)
 
 
@@ -134,7 +133,7 @@ async def test_the_allow_list_binds_it(site):
     assert (await site.sync({"datasets": "Docs"})).created
 
 
-@pytest.mark.parametrize(("name", "said"), [("resume", "resume"), ("x" * 129, "128 characters"), ("a" * 32, "id")])
+@pytest.mark.parametrize(("name", "said"), [("resume", "resume"), ("x" * 129, "128"), ("a" * 32, "id")])
 async def test_a_dataset_that_cannot_be_created_leaves_none_behind(site, name, said):
     site.write({"a.md": "a"})
     similar = site.backend.account.add("résumé")

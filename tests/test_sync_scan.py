@@ -127,7 +127,7 @@ def test_text_goes_up_as_utf8(tmp_path, text, encoding):
 
 def test_documents_go_up_as_they_are_and_other_binaries_are_named(tmp_path):
     data = b"\x89PNG\0\xff\xfe"
-    found = scanned(tmp_path, {"a.pdf": data, "a.png": data, "mixed.md": CHINESE.encode() + b"\x81\xff\x8d"})
+    found = scanned(tmp_path, {"a.pdf": data, "a.png": data, "mixed.md": PROSE.encode() + "Ende".encode("utf-16")})
     assert b"".join(found.files["a.pdf"].blocks()) == data
     assert list(found.skipped) == ["a.png"]
     assert "save it as UTF-8" in found.failed["mixed.md"]
@@ -138,7 +138,7 @@ def test_a_decomposed_name_is_the_same_path(tmp_path):
 
 
 def test_a_folder_whose_rules_cannot_be_read_keeps_its_documents(tmp_path):
-    found = scanned(tmp_path, {"a/.gitignore": CHINESE.encode() + b"\x81\xff\x8d", "a/secret.md": "text"})
+    found = scanned(tmp_path, {"a/.gitignore": b"*.log\n" + "secret.md".encode("utf-16"), "a/secret.md": "text"})
     assert (found.files, list(found.failed), found.left_out("a/b/old.md")) == ({}, ["a"], True)
     with pytest.raises(SettingsError, match="gitignore"):
         scan(tmp_path / "a")

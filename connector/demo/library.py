@@ -10,8 +10,12 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from connector import limits
-from connector.demo import chunking, front_matter
+from connector.demo import chunking
 from connector.errors import SettingsError
+from connector.folders import front_matter
+from connector.folders.exclusions import Exclusions
+from connector.folders.ignore_file import UnreadableRules
+from connector.folders.walk import walk
 from connector.models import Json
 from connector.text import decode, encodable, quote, some
 
@@ -19,7 +23,6 @@ logger = logging.getLogger(__name__)
 
 SAMPLE = Path(__file__).parent / "sample"
 _SUFFIXES = (".md", ".markdown", ".txt", ".rst", ".py")
-_TOOLS_FOLDERS = ("node_modules", "__pycache__")
 _PATH_BYTES = 300
 
 
@@ -79,24 +82,22 @@ class _Loader:
         return files
 
     def _paths(self) -> Iterator[Path]:
-        walk = os.walk(self._folder, onerror=lambda error: self._skip(Path(error.filename), error.strerror))
-        for parent, folders, names in walk:
-            folders[:] = [name for name in _visible(folders) if self._enters(Path(parent, name))]
-            for name in _visible(names):
-                path = Path(parent, name)
-                if path.suffix.lower() in _SUFFIXES and os.path.isfile(path):
-                    yield path
-                else:
-                    self._skip(path, f"it reads only {', '.join(_SUFFIXES)} files")
-
-    def _enters(self, folder: Path) -> bool:
-        if os.path.islink(folder):
-            self._skip(folder, "it follows no link to a folder")
-            return False
-        if os.path.exists(folder / "pyvenv.cfg"):
-            self._skip(folder, "a virtual environment")
-            return False
-        return folder.name not in _TOOLS_FOLDERS
+        try:
+            # The sample can be installed under a folder that a repository ignores.
+            contents = walk(self._folder, Exclusions(self._folder, use_repository=self._folder != SAMPLE.resolve()))
+        except (OSError, UnreadableRules) as error:
+            raise _unusable(self._folder, f"cannot be read: {error}") from None
+        for path, reason in (contents.default_exclusions | contents.unreadable_folders).items():
+            self._skip(path, reason)
+        for path in contents.not_downloaded:
+            self._skip(path, "not downloaded from the cloud")
+        for path in sorted(contents.files, key=lambda path: (path.parent, path.name)):
+            if os.path.isdir(path):
+                self._skip(path, "it follows no link to a folder")
+            elif path.suffix.lower() in _SUFFIXES and os.path.isfile(path):
+                yield path
+            else:
+                self._skip(path, f"it reads only {', '.join(_SUFFIXES)} files")
 
     def _file(self, path: Path, dataset: str, name: str) -> File:
         status = path.stat()
@@ -119,9 +120,9 @@ class _Loader:
         if "\0" in text:
             raise ValueError("not text")
         try:
-            return front_matter.split(text)
-        except ValueError:
-            self._note(path, "read front matter as text, since it is not valid YAML")
+            return front_matter.split(path, text)
+        except ValueError as error:
+            self._note(path, f"read front matter as text, since it is {error}")
             return {}, text
 
     def _skip(self, path: Path, reason: object) -> None:
@@ -132,7 +133,3 @@ class _Loader:
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self._folder).as_posix()
-
-
-def _visible(names: list[str]) -> list[str]:
-    return sorted(name for name in names if not name.startswith("."))

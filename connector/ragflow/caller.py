@@ -18,6 +18,7 @@ from connector.ragflow.memory import HELD_BYTES, footprint
 from connector.ragflow.paging import PAGE as PAGE
 from connector.ragflow.paging import Listing, Page, Row, Source
 from connector.ragflow.pool import READING_BYTES, Connector
+from connector.ragflow.rate_limit import RateLimitRetry
 from connector.ragflow.session import Request, Response
 from connector.ragflow.untracked import untrack_all
 
@@ -42,6 +43,7 @@ class Caller:
         self.requests = 0
         self.cache_hits = 0
         self.cache_misses = 0
+        self.rate_limit_retry: RateLimitRetry | None = None  # A sync sets this. A search would rather fail.
         self._key = key
         self._held: dict[Hashable, int] = {}
         self._held_bytes = 0
@@ -55,6 +57,10 @@ class Caller:
         caller = cls(connector, key)
         caller._shared_deadline = caller.deadline()
         return caller
+
+    @property
+    def key(self) -> str:
+        return self._key
 
     def deadline(self) -> float:
         """When a request that starts now must end, on the monotonic clock."""
@@ -109,6 +115,12 @@ class Caller:
     async def send(self, request: Request) -> Response:
         if not self._key:
             raise SettingsError(f"RAGFLOW_API_KEY is not set. {envelope.KEY_HINT}")
+        if self.rate_limit_retry:
+            async with self.in_time():
+                return await self.rate_limit_retry.send(partial(self._send_once, request))
+        return await self._send_once(request)
+
+    async def _send_once(self, request: Request) -> Response:
         async with self._turns:
             self.requests += 1
             return await self.connector.session.send(request, self._key, self.deadline(), call=self)

@@ -59,12 +59,12 @@ def document(row: Json, dataset_id: str) -> Document:
         enabled=_is_enabled(row),
         chunk_count=chunk_count,
         updated_ms=_integer(row.get("update_time")),
-        reason=_reason(parse_log(row), state, chunk_count),
+        reason=_reason(_parse_log(row), state, chunk_count),
         size=_integer(row.get("size")),
     )
 
 
-def parse_log(row: Json) -> str:
+def _parse_log(row: Json) -> str:
     """A document's parse log. 1.x leaves `progress_msg` empty, and gives only the latest event."""
     event = one_line(_text(_object(row.get("latest_ingestion_event")), "message"))
     return f"{_text(row, 'progress_msg')}\n{event}".strip()
@@ -74,11 +74,9 @@ def _reason(log: str, state: str, chunk_count: int | None) -> str:
     """The first error in the parse log. A file that is too large has one, though it counts as done."""
     if state != "failed" and (state != "done" or chunk_count):
         return ""
-    if error := _LOGGED_ERROR.search(log):
-        line = error[1]
-    else:
-        line = log.rpartition("\n")[2] if state == "failed" else ""
-    return clip(one_line(redact(line)), _REASON_BYTES)
+    error = _LOGGED_ERROR.search(log)
+    last_line = log.rpartition("\n")[2] if state == "failed" else ""
+    return clip(one_line(redact(error[1] if error else last_line)), _REASON_BYTES)
 
 
 def document_details(row: Json, dataset_id: str) -> Json:

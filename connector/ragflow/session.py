@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
@@ -46,7 +47,8 @@ class Request:
     limit: int = limits.REPLY_BYTES
     _: KW_ONLY
     method: Method | None = None  # Our routes state it. Without it, a request is a GET, or a POST if it has a body.
-    form: Callable[[], aiohttp.MultipartWriter | aiohttp.FormData] | None = None  # Makes a multipart body.
+    # Makes a multipart body. It calls the given function whenever bytes have been sent, which restarts the timeout.
+    form: Callable[[Callable[[], None]], aiohttp.FormData] | None = None
     runs_model: bool = False  # Then a 401 can be a model provider's.
 
     def __post_init__(self) -> None:
@@ -87,8 +89,9 @@ class Session:
         while True:
             pause = _BACKOFF_SECONDS * 2**attempt * random.uniform(0.5, 1.5)
             try:
-                async with asyncio.timeout(deadline - time.monotonic()), self._turns.take(ticket):
-                    response = await self._exchange(request, key)
+                seconds = deadline - time.monotonic()
+                async with asyncio.timeout(seconds) as timeout, self._turns.take(ticket):
+                    response = await self._exchange(request, key, partial(_restart, timeout, seconds))
             except aiohttp.ClientError as error:
                 passing = isinstance(error, _DROPPED) and not isinstance(error, aiohttp.ClientSSLError)
                 if not passing or attempt == retries or time.monotonic() + pause >= deadline:
@@ -98,7 +101,7 @@ class Session:
             else:
                 if response.status not in _RETRIED_STATUSES or attempt == retries:
                     return response
-                pause += _retry_after(response.headers.get("Retry-After", ""))
+                pause += retry_after(response)
                 if time.monotonic() + pause >= deadline:
                     return response
             await asyncio.sleep(pause)
@@ -123,13 +126,13 @@ class Session:
             )
         return self._client
 
-    async def _exchange(self, request: Request, key: str) -> Response:
+    async def _exchange(self, request: Request, key: str, on_progress: Callable[[], None]) -> Response:
         async with self._open().request(
             str(request.method),
             self._settings.base_url + request.path,
             params=request.query,
             json=request.body,
-            data=request.form() if request.form else None,
+            data=request.form(on_progress) if request.form else None,
             headers={"Authorization": f"Bearer {key}"},
             middlewares=() if request.retry else (_never_resend,),
             allow_redirects=False,  # Neither the key nor the question goes anywhere but to the configured address.
@@ -193,8 +196,14 @@ async def _never_resend(request: aiohttp.ClientRequest, handler: aiohttp.ClientH
         raise aiohttp.ClientConnectionError from error
 
 
-def _retry_after(header: str) -> float:
-    """The header holds seconds or a date."""
+def _restart(timeout: asyncio.Timeout, seconds: float) -> None:
+    if not timeout.expired():
+        timeout.reschedule(asyncio.get_running_loop().time() + seconds)
+
+
+def retry_after(response: Response) -> float:
+    """The seconds that the server asks to wait. Its header holds seconds or a date."""
+    header = response.headers.get("Retry-After", "")
     try:
         if header[:1].isdigit():
             return float(header)

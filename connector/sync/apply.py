@@ -12,8 +12,9 @@ from functools import partial
 
 from connector import limits
 from connector.errors import ConnectorError, KeyRejected, Unavailable
-from connector.ragflow.writes import Denied, Writer
+from connector.ragflow.writes import Denied, UnsupportedType, Writer
 from connector.sync.files import File
+from connector.sync.listing import Lister
 from connector.sync.marks import Copy
 from connector.sync.plan import Plan, Step
 from connector.sync.report import Progress
@@ -30,21 +31,24 @@ _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 3
 _PAUSES_IN_A_TIMEOUT = 10
 _TIMEOUTS_IN_A_STALL = 4
+_TIMEOUTS_IN_THE_QUEUE = 60  # Behind the files of other datasets, a queued document shows no progress.
 _EXCEPTION = 100  # RAGFlow's code. After one, a document reads as parsing for ever.
 
 Job = tuple[Step, Sequence[str], Callable[[], Awaitable[None]]]
 
 
 class Run:
-    def __init__(self, writer: Writer, plan: Plan, timeout: float, progress: Progress) -> None:
+    def __init__(self, writer: Writer, lister: Lister, plan: Plan, timeout: float, progress: Progress) -> None:
         self.plan = plan  # From the latest listing.
         self.failed: dict[str, str] = {}
+        self.skipped: dict[str, str] = {}
         self._first = plan
+        self._lister = lister
         self._writer = writer
         self._steps = Steps(writer, plan)
         self._progress = progress
         self._longest_pause = min(_LONGEST_PAUSE, timeout / _PAUSES_IN_A_TIMEOUT)
-        self._patience = timeout * _TIMEOUTS_IN_A_STALL
+        self._timeout = timeout
         self._tries: Counter[tuple[Step, str]] = Counter()
         self._errors: dict[str, str] = {}  # The latest for each path.
         self._broken: dict[str, str] = {}  # The ids that RAGFlow could not queue, and why.
@@ -63,11 +67,16 @@ class Run:
             jobs = list(self._jobs(due, waiting))
             if not jobs and not waiting:
                 return
-            await self._work(jobs)
+            self._interruption = None
+            await self._work([job for job in jobs if job[0] is not Step.UPLOAD])
+            for job in jobs:
+                if job[0] is Step.UPLOAD:
+                    await self._work([job])
+            await self._stop_if_denied()
             if due[Step.UPLOAD] or due[Step.START] or waiting or self._interruption:
                 await asyncio.sleep(self._longest_pause if self._interruption else pause)
                 pause = min(pause * 2, self._longest_pause)
-            self.plan = Plan(self.plan.scan, await self._writer.documents(), self.plan.link_base)
+            self.plan = Plan(self.plan.scan, await self._lister.documents(self._writer), self.plan.policy)
             self._steps = Steps(self._writer, self.plan)
 
     def _due(self) -> dict[Step, list[File]]:
@@ -80,7 +89,7 @@ class Run:
         return due
 
     def _next_step(self, file: File) -> Step | None:
-        step = self.plan.step(file)
+        step = None if file.path in self.skipped else self.plan.step(file)
         if step is None or (step is Step.FINISH and self._may_try(step, file.path)):
             self.failed.pop(file.path, None)
             return step
@@ -105,11 +114,13 @@ class Run:
                 return f"RAGFlow could not open it, so it may be corrupt: {quote(self._broken[newest.id], 300)}"
             if is_new and (failure := self.plan.failure(file, newest)):
                 return failure
-        if step is Step.WAIT and time.monotonic() - self._last_activity > self._patience:
-            return (
-                f"it is still parsing, with no progress for {self._patience:.0f} s; sync again later, or cancel its "
-                "parse in RAGFlow to have it sent anew"
-            )
+        if step is Step.WAIT:
+            patience = self._timeout * (_TIMEOUTS_IN_THE_QUEUE if copies[-1].stored.queued else _TIMEOUTS_IN_A_STALL)
+            if time.monotonic() - self._last_activity > patience:
+                return (
+                    f"it is still parsing, with no progress for {patience:.0f} s; sync again later, or cancel its "
+                    "parse in RAGFlow to have it sent anew"
+                )
         if not self._may_try(step, file.path):
             return self._errors.get(file.path, "RAGFlow accepts its changes, but does not list them")
         return ""
@@ -162,8 +173,7 @@ class Run:
                 self.failed[path] = self._errors.get(path, "RAGFlow still lists its document")
         for start in range(0, len(paths), _BATCH_DELETIONS):
             batch = paths[start : start + _BATCH_DELETIONS]
-            copies = [copy for path in batch for copy in self.plan.gone[path]]
-            yield Step.DELETE, batch, partial(self._steps.delete, copies)
+            yield Step.DELETE, batch, partial(self._delete, batch)
 
     async def _work(self, jobs: Sequence[Job]) -> None:
         queue = iter(jobs)
@@ -175,8 +185,9 @@ class Run:
                 self._tries.update((step, path) for path in paths)
                 await self._attempt(paths, job())
 
-        self._interruption = None
         await together(worker() for _ in range(_WORKERS))
+
+    async def _stop_if_denied(self) -> None:
         if isinstance(self._interruption, Denied | KeyRejected):
             with suppress(ConnectorError):
                 await self._writer.delete(sorted(self._unmarked))
@@ -188,6 +199,8 @@ class Run:
         except (Denied, KeyRejected) as error:
             self._interruption = error
         except ConnectorError as error:
+            if isinstance(error, UnsupportedType) and len(paths) == 1:
+                self.skipped[paths[0]] = str(error)
             said = error.reply.message
             self._errors |= dict.fromkeys(paths, f"RAGFlow says {quote(said, 300)}" if said else str(error))
             if isinstance(error, Unavailable):  # The other jobs would only wait for the same.
@@ -196,9 +209,7 @@ class Run:
     async def _upload(self, files: Sequence[File]) -> None:
         uploaded = await self._steps.upload(files)
         self._unmarked.update(copy.id for _, copy in uploaded)
-        for file, copy in uploaded:
-            if not self._interruption:
-                await self._attempt([file.path], self._start(file, copy))
+        await self._work([(Step.START, [file.path], partial(self._start, file, copy)) for file, copy in uploaded])
 
     async def _start(self, file: File, copy: Copy) -> None:
         started = await self._steps.mark(file, copy)
@@ -207,11 +218,17 @@ class Run:
         if started:  # Parsing it again would drop its chunks, when the old copy may be gone.
             return
         try:
-            await self._writer.parse(copy.id)
+            await self._steps.parse(file, copy)
         except ConnectorError as error:
             if error.code == _EXCEPTION:
                 self._broken[copy.id] = error.reply.message
             raise
+
+    async def _delete(self, paths: Sequence[str]) -> None:
+        await self._steps.delete([copy for path in paths for copy in self.plan.gone[path]])
+        for path in paths:
+            if any(copy.parsed for copy in self.plan.gone[path]):
+                self._progress.deleted(path)
 
     async def _withdraw(self, file: File) -> None:
         await self._steps.withdraw(file, self._broken)

@@ -44,6 +44,12 @@ async def create(ragflow: Ragflow, name: str, may_repeat: bool = True) -> Datase
             raise
         said = quote(error.reply.message, 300)
         raise Refused(f"RAGFlow did not create {quote(name)}: {said}. Create it there, or name another.") from None
+    if not created.embedding_model:  # RAGFlow would fail every parse in it.
+        await writes.delete_dataset(ragflow, created)
+        raise Refused(
+            f"RAGFlow has no default embedding model, so {quote(name)} was not created. Set one under Model "
+            "providers, or create the dataset there."
+        )
     if fold(created.name) == fold(name):
         return created
     await writes.delete_dataset(ragflow, created)  # RAGFlow has numbered it, because the name was taken.

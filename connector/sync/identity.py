@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 from connector.errors import Refused
+from connector.models import Json
 from connector.ragflow.writes import Stored
 from connector.sync import marks
-from connector.sync.marks import Copy
+from connector.sync.marks import Copy, Marks
 from connector.sync.scan import Scan
 from connector.text import quote
 
@@ -40,13 +41,18 @@ def _copies(listing: Sequence[Stored], name: str) -> list[Copy]:
     return [copy for copy in copies if copy and (copy.marks or copy.stored.started)]
 
 
+def is_recognized(scan: Scan, listing: Sequence[Stored], name: str) -> bool:
+    """Whether the marks of the sync `name` already tie it to this folder."""
+    return _likeness(scan, name, _copies(listing, name)) >= Likeness.SAME_FILES
+
+
 def _likeness(scan: Scan, name: str, copies: Sequence[Copy]) -> Likeness:
-    origins = [copy.marks for copy in copies if copy.marks]
-    repositories = {origin.repository for origin in origins if origin.repository}
-    same_repository = marks.key(scan.repository) in repositories
-    other_repository = bool(scan.repository and repositories) and not same_repository
+    ours = marks.origin_fields(scan.origin)
+    recorded = [copy.marks for copy in copies if copy.marks]
+    same_repository = _is_same_repository(ours, recorded)
+    other_repository = same_repository is False
     same_name = name.partition("/")[0] == scan.name
-    same_place = marks.key(scan.place) in {origin.place for origin in origins}
+    same_place = any(theirs.place == ours["place"] for theirs in recorded)
     if (same_name and same_repository) or (same_place and not other_repository):
         return Likeness.SAME_ORIGIN
     if other_repository or not same_name:
@@ -61,6 +67,24 @@ def _likeness(scan: Scan, name: str, copies: Sequence[Copy]) -> Likeness:
     return Likeness.NONE
 
 
+def _is_same_repository(ours: Json, recorded: Sequence[Marks]) -> bool | None:
+    """None where git cannot tell."""
+    if not ours["remote_path"]:
+        return None
+    if any(theirs.remote_path for theirs in recorded):
+        hosts = {theirs.remote_host for theirs in recorded if theirs.remote_path == ours["remote_path"]}
+        if not hosts:
+            return False
+        return True if ours["remote_host"] in hosts else None  # Another host may be an alias or a mirror.
+    short_paths = {theirs.repository for theirs in recorded if theirs.repository}
+    if not short_paths or not ours["repository"]:
+        return None
+    if ours["repository"] not in short_paths:
+        return False
+    # These marks have only the last two parts of the address, which repositories with longer addresses can share.
+    return True if ours["repository"] == ours["remote_path"] else None
+
+
 def _has_same_files(scan: Scan, copies: Sequence[Copy]) -> bool:
     """Whether at least half of all the files, on either side, are on both."""
     shared = {copy.digest for copy in copies} & _digests(scan)
@@ -68,7 +92,7 @@ def _has_same_files(scan: Scan, copies: Sequence[Copy]) -> bool:
 
 
 def _digests(scan: Scan) -> set[str]:
-    return {file.digest for file in scan.files.values()}
+    return {digest for file in scan.files.values() for digest in file.same_digests}
 
 
 def _paths(scan: Scan) -> set[str]:

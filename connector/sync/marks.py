@@ -1,6 +1,7 @@
-"""How a sync knows its own documents. This is a stored format: docs/sync.md describes version 1."""
+"""How a sync knows its own documents. This is a stored format: docs/architecture.md describes version 1."""
 
 import hashlib
+import posixpath
 import re
 import secrets
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ from connector.errors import Refused
 from connector.models import MARK_PREFIX, Json
 from connector.ragflow.writes import Stored
 from connector.sync.files import File
-from connector.sync.scan import Scan
+from connector.sync.scan import Origin
 
 VERSION = 1
 # One key whose value is JSON text. RAGFlow's engine would take a path such as 2024-01-31 for a date, and then
@@ -48,8 +49,14 @@ class Marks(_AnyVersion):
     digest: str
     generation: int
     link_base: str = ""
-    repository: str = ""  # This and `place` are keys of where the file was uploaded from.
+    repository: str = ""  # From here to `folder_name`, the fields are those of `origin_fields`.
     place: str = ""
+    remote_host: str | None = None
+    remote_path: str | None = None
+    folder_name: str | None = None
+    moved_from: str | None = None  # The key of the path whose document this one replaces.
+    default_parser: str | None = None  # The key of the parser settings that the document got at its upload.
+    front_matter: list[str] | None = None  # The metadata keys that come from the file.
 
     @property
     def url(self) -> str:
@@ -75,7 +82,7 @@ class Copy(NamedTuple):
 
     @property
     def path(self) -> str:
-        return self.marks.path if self.marks else self.name
+        return self.marks.path if self.marks else posixpath.normpath(self.name)
 
     @property
     def failure(self) -> str:
@@ -99,10 +106,19 @@ class Copy(NamedTuple):
         return not self.stored.started or (self.stored.document.state == "parsing" and not self.stored.activity)
 
     @property
+    def front_matter_keys(self) -> list[str]:
+        return (self.marks and self.marks.front_matter) or []
+
+    @property
+    def has_own_parser(self) -> bool:
+        """Whether someone may have changed its parser settings since its upload."""
+        return self.marks.default_parser != key(self.stored.parser) if self.marks else self.stored.started
+
+    @property
     def added_metadata(self) -> Json:
-        """What others have put beside the marks."""
-        added = dict(self.stored.metadata)
-        added.pop(KEY, None)
+        """The metadata that the sync did not write."""
+        own_keys = {KEY, *self.front_matter_keys}
+        added = {name: value for name, value in self.stored.metadata.items() if name not in own_keys}
         if self.marks and added.get("url") == self.marks.url:
             del added["url"]
         outline = added.get("outline")
@@ -111,7 +127,7 @@ class Copy(NamedTuple):
         return added
 
     def holds(self, file: File) -> bool:
-        return (self.path_key, self.digest) == (key(file.path), file.digest)
+        return self.path_key == key(file.path) and self.digest in file.same_digests
 
 
 def key(name: str) -> str:
@@ -124,20 +140,35 @@ def upload_name(folder: str, file: File, generation: int) -> str:
     return MARK_PREFIX + "-".join(map(str, parts)) + PurePosixPath(file.name).suffix
 
 
-def metadata(scan: Scan, file: File, generation: int, link_base: str, earlier: Marks | None = None) -> Json:
-    """A copy keeps the origin of its `earlier` marks, so that a fresh checkout costs no write."""
-    marks = earlier or Marks(
-        version=VERSION,
-        folder=scan.name,
-        path=file.path,
-        digest=file.digest,
-        generation=generation,
-        repository=key(scan.repository) if scan.repository else "",
-        place=key(scan.place),
-    )
-    marks = marks.model_copy(update={"link_base": link_base})
-    link = {"url": marks.url} if link_base else {}
-    return link | {KEY: marks.model_dump_json()}
+def origin_fields(origin: Origin) -> Json:
+    """The marks that say where a file was uploaded from. They are hashed, since anyone in the team can read them."""
+    remote = origin.remote
+    return {
+        "repository": key(remote.short_path) if remote.short_path else "",
+        "place": key(origin.place),
+        "remote_host": key(remote.host) if remote.path else None,
+        "remote_path": key(remote.path) if remote.path else None,
+        "folder_name": key(origin.folder_name),
+    }
+
+
+def metadata(marks: Marks, file: File, copy: Copy, added: Json) -> Json:
+    """All the metadata that the copy should have: its link, the file's front matter, `added`, and the marks."""
+    # Where a person has set a key to another value, that value stays, and the key does not count as the file's.
+    from_file = {name: value for name, value in file.front_matter.items() if str(added.get(name, value)) == str(value)}
+    if marks.url and not str(from_file.get("url")).startswith(("http://", "https://")):
+        from_file.pop("url", None)  # Site generators use this key for a path.
+    marks = marks.model_copy(update={"front_matter": list(from_file) or None})
+    # A key is written to a copy only once, since RAGFlow may refuse its value, or store it in another form.
+    written = {name: copy.stored.metadata.get(name) for name in copy.front_matter_keys if name in from_file}
+    from_file = {name: value for name, value in (from_file | written).items() if value is not None}
+    link = {"url": marks.url} if marks.url else {}
+    return link | from_file | added | {KEY: marks.model_dump_json(exclude_none=True)}
+
+
+def was_marked(stored: Stored) -> bool:
+    """Whether a sync has written marks to the document. It does so before it asks for the parse."""
+    return stored.started and bool(_UPLOAD_NAME.match(stored.location))
 
 
 def sync_names(listing: Iterable[Stored]) -> set[str]:

@@ -3,14 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import Enum, auto
+from posixpath import basename
+from typing import NamedTuple
 
 from connector.errors import Refused
 from connector.models import Json
 from connector.ragflow.writes import Stored
 from connector.sync import marks
 from connector.sync.files import File
-from connector.sync.marks import Copy
-from connector.sync.scan import Scan
+from connector.sync.marks import Copy, Marks
+from connector.sync.scan import Doubt, Scan
 from connector.text import count, quote
 
 _FEW_DELETIONS = 5
@@ -25,22 +27,37 @@ class Step(Enum):
     DELETE = auto()
 
 
+class Policy(NamedTuple):
+    link_base: str | None  # None keeps the one that most documents have.
+    force: bool  # Delete the documents of missing files even if the scan has a doubt.
+    update_origin: bool  # Record this folder as the origin in the marks of unchanged documents too.
+
+
 class Plan:
     """Copies are always listed oldest first, in an order on which all runs agree."""
 
-    def __init__(self, scan: Scan, listing: Sequence[Stored], link_base: str | None) -> None:
+    def __init__(self, scan: Scan, listing: Sequence[Stored], policy: Policy) -> None:
         self.scan = scan
         self.names = {stored.document.name for stored in listing}
         ours = [copy for stored in listing if (copy := marks.recognise(stored, scan.name))]
-        self.link_base = _usual_link_base(ours) if link_base is None else link_base
+        self.policy = policy._replace(link_base=_usual_link_base(ours)) if policy.link_base is None else policy
+        self._origin = marks.origin_fields(scan.origin)
         by_path: dict[str, list[Copy]] = defaultdict(list)
         for copy in sorted(ours, key=lambda copy: (copy.generation, copy.id)):
             by_path[copy.path_key].append(copy)
         self.ids = {copy.id for copy in ours}
         self._documents = len(by_path)
         self.copies = {path: by_path.pop(marks.key(path), []) for path in scan.files}
-        self.gone = {copies[0].path: copies for copies in by_path.values() if not scan.left_out(copies[0].path)}
-        self._follow_moves()
+        missing = {copies[0].path: copies for copies in by_path.values()}
+        self.left_out = {path for path in missing if scan.left_out(path)}  # Their documents stay.
+        self.gone = {path: copies for path, copies in missing.items() if path not in self.left_out}
+        self._follow_moves(same_name=True)
+        self._follow_moves(same_name=False)
+        self.kept = Counter[Doubt]()  # The number of documents that stay for each doubt.
+        for path, copies in list(self.gone.items()):
+            if not policy.force and any(copy.marks or copy.parsed for copy in copies) and (doubt := scan.doubt(path)):
+                self.kept[doubt] += 1
+                del self.gone[path]
 
     def step(self, file: File) -> Step | None:
         """Only the newest copy can stay. Were an older one kept, two runs could each delete the other's."""
@@ -95,13 +112,42 @@ class Plan:
         """What the newest copy should have, unless it has it."""
         *older, newest = self.copies[file.path]
         if not older and not newest.stored.metadata:
-            return None  # While its engine is down, RAGFlow lists no metadata. Writing now would erase what there is.
-        own = marks.metadata(self.scan, file, newest.generation, self.link_base, newest.marks)
-        added: Json = {}
-        for copy in (*older, newest):
-            added |= copy.added_metadata
-        wanted = own | added
+            return None  # If the metadata is only missing from this listing, a write would erase it.
+        wanted = self.metadata(file, newest, older)
         return wanted if any(newest.stored.metadata.get(key) != value for key, value in wanted.items()) else None
+
+    def metadata(self, file: File, copy: Copy, older: Sequence[Copy] = ()) -> Json:
+        """All the metadata that the copy should have, with what people added to it and to the `older` copies."""
+        added: Json = {}
+        for each in (*older, copy):
+            added |= each.added_metadata
+        return marks.metadata(self._marks(file, copy), file, copy, added)
+
+    def missing_front_matter(self, file: File) -> list[str]:
+        """The keys that were written to the file's document, and that RAGFlow does not list."""
+        copies = self.copies[file.path]
+        return [name for copy in copies[-1:] for name in copy.front_matter_keys if name not in copy.stored.metadata]
+
+    def _marks(self, file: File, copy: Copy) -> Marks:
+        """A copy normally keeps the origin in its marks, so that a fresh checkout costs no write."""
+        changes: Json = {"link_base": self.policy.link_base}
+        if copy.marks:
+            lasting = ("remote_host", "remote_path", "folder_name")
+            if self.policy.update_origin and any(getattr(copy.marks, name) != self._origin[name] for name in lasting):
+                changes |= self._origin
+            return copy.marks.model_copy(update=changes)
+        old_paths = (old.path_key for old in self.copies[file.path] if old.path_key != copy.path_key)
+        return Marks(
+            version=marks.VERSION,
+            folder=self.scan.name,
+            path=file.path,
+            digest=copy.digest,
+            generation=copy.generation,
+            moved_from=next(old_paths, None),
+            default_parser=None if copy.stored.started else marks.key(copy.stored.parser),
+            **changes,
+            **self._origin,
+        )
 
     def check_deletions(self) -> None:
         """A wrong path or an empty mount looks like a folder whose files were deleted."""
@@ -112,18 +158,30 @@ class Plan:
                 "changed. If that is meant, run ragflow-mcp sync with --force."
             )
 
-    def _follow_moves(self) -> None:
+    def _follow_moves(self, same_name: bool) -> None:
         """The copies of a moved file become the old copies of its new path, and so stay until that has parsed."""
-        by_digest = defaultdict(list)
+
+        def match_key(path: str, digest: str) -> tuple[str, str]:
+            return digest, basename(path) if same_name else ""
+
+        if not self.gone:
+            return
+        candidates = defaultdict(list)
         for file in self.scan.files.values():
-            by_digest[file.digest].append(file.path)
+            for digest in file.same_digests:
+                candidates[match_key(file.path, digest)].append(file.path)
         for old_path, old in sorted(self.gone.items()):
-            paths = by_digest[old[-1].digest]
-            for path in paths:
-                if all(copy.generation > old[-1].generation for copy in self.copies[path]):
+            for path in candidates[match_key(old_path, old[-1].digest)]:
+                if all(_continues_move(copy, old[-1], path) for copy in self.copies[path]):
                     self.copies[path] = self.gone.pop(old_path) + self.copies[path]
-                    paths.remove(path)
                     break
+
+
+def _continues_move(copy: Copy, old: Copy, new_path: str) -> bool:
+    """Whether `copy` was uploaded to replace `old`. A file that already had its own document is no move."""
+    if copy.path_key != marks.key(new_path) or copy.generation <= old.generation:
+        return False
+    return not copy.parsed or (copy.marks is not None and copy.marks.moved_from == old.path_key)
 
 
 def _usual_link_base(copies: Sequence[Copy]) -> str:

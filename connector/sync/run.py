@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from connector.errors import Refused, TimedOut
 from connector.ragflow import Ragflow
+from connector.ragflow.rate_limit import RateLimitRetry
 from connector.ragflow.writes import Writer
 from connector.sync import dataset as datasets
 from connector.sync.apply import Run
-from connector.sync.identity import sync_name
-from connector.sync.plan import Plan
+from connector.sync.identity import is_recognized, sync_name
+from connector.sync.listing import Lister
+from connector.sync.plan import Plan, Policy
 from connector.sync.report import Progress, Report
 from connector.sync.scan import Scan
-from connector.text import count, quote
+from connector.text import count, quote, some
 
 
 class Options(NamedTuple):
@@ -38,11 +40,17 @@ async def sync(
             f"The folder {quote(scan.name)} is empty of files to sync{skipped}, so nothing was changed. Check the "
             "path or the mount. To delete its documents, run ragflow-mcp sync with --force."
         )
+    timeout = ragflow.connector.settings.timeout
+    ragflow.rate_limit_retry = RateLimitRetry(patience=2 * timeout)
     name = options.dataset.strip() or scan.name.strip()
     dataset = await datasets.find(ragflow, name)
-    report = Report(dataset.name if dataset else name, not dataset, skipped=scan.skipped, failed=dict(scan.failed))
-    listing = await Writer(ragflow, dataset.id).documents() if dataset else []
-    first = Plan(replace(scan, name=options.name or sync_name(scan, listing)), listing, options.link_base)
+    report = Report(dataset.name if dataset else name, not dataset)
+    lister = Lister(timeout)
+    listing = await lister.documents(Writer(ragflow, dataset.id), options.force) if dataset else []
+    update_origin = bool(options.name) and not is_recognized(scan, listing, options.name)
+    policy = Policy(options.link_base, options.force, update_origin)
+    first = last = Plan(replace(scan, name=options.name or sync_name(scan, listing)), listing, policy)
+    _report_left_out(report, first)
     if first.scan.name != scan.name:
         report.name = first.scan.name
     if not options.force:
@@ -53,7 +61,7 @@ async def sync(
 
     if not options.dry_run:
         dataset = dataset or await datasets.create(ragflow, name)
-        run = Run(Writer(ragflow, dataset.id), first, ragflow.connector.settings.timeout, progress or Progress())
+        run = Run(Writer(ragflow, dataset.id), lister, first, timeout, progress or Progress())
         try:
             await run.until_in_step(hurry)
         except TimedOut:
@@ -61,12 +69,37 @@ async def sync(
                 raise
         finally:
             ragflow.connector.forget()
+        last = run.plan
         report.failed |= run.failed
-        report.without_text = run.plan.without_text()
-        left = {path for path, file in scan.files.items() if run.plan.step(file)} | (set(run.plan.gone) & set(changes))
-        report.pending = sorted(left - set(run.failed))
+        report.skipped |= run.skipped
+        report.without_text = last.without_text()
+        left = {path for path, file in scan.files.items() if last.step(file)} | (set(last.gone) & set(changes))
+        report.pending = sorted(left - set(run.failed) - set(run.skipped))
         changes = {path: change for path, change in changes.items() if path not in left}
 
     report.changes = {path: change for path, change in changes.items() if change != "unchanged"}
     report.unchanged = len(changes) - len(report.changes)
+    _report_warnings(report, last)
     return report
+
+
+def _report_left_out(report: Report, plan: Plan) -> None:
+    """Name what is not uploaded, and say where its documents stay."""
+    stays = "; its document from an earlier sync stays"
+    report.failed = dict(plan.scan.failed)
+    report.skipped = {path: why + (stays if path in plan.left_out else "") for path, why in plan.scan.skipped.items()}
+    for doubt, documents in plan.kept.items():
+        reasons = report.failed if doubt.is_failure else report.skipped
+        reasons[f"{doubt.folder}/"] = f"kept {count(documents, 'document')}, because {doubt.reason}"
+
+
+def _report_warnings(report: Report, plan: Plan) -> None:
+    for path, file in plan.scan.files.items():
+        warnings = list(file.warnings) if path in report.changes else []
+        if missing := plan.missing_front_matter(file):
+            warnings.append(
+                f"its metadata lacks the front matter {some([quote(name) for name in missing])}. RAGFlow refuses text "
+                "under a key that first held a date or a number; change the value or the key"
+            )
+        if warnings:
+            report.warnings[path] = "; ".join(warnings)

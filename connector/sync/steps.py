@@ -3,9 +3,9 @@
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
-from connector.errors import Missing
+from connector.errors import Missing, Refused
 from connector.models import Json
-from connector.ragflow.writes import Upload, Writer
+from connector.ragflow.writes import Denied, Upload, Writer
 from connector.sync import marks
 from connector.sync.files import File
 from connector.sync.marks import Copy
@@ -40,13 +40,19 @@ class Steps:
             if old.id != copy.id and old.name == file.name:
                 with suppress(Missing):  # It is being parsed on 1.x, or has gone. `finish` mends the name.
                     await self._update(old, {"name": plan.free_name(file)})
-        metadata = marks.metadata(plan.scan, file, copy.generation, plan.link_base, copy.marks) | copy.added_metadata
-        return await self._update(copy, {"name": plan.free_name(file, copy), "meta_fields": metadata})
+        return await self._set_metadata(file, copy, plan.metadata(file, copy), name=plan.free_name(file, copy))
+
+    async def parse(self, file: File, copy: Copy) -> None:
+        """Ask for the parse of a new copy, with the parser settings that someone gave the old one."""
+        customized = [old for old in self._plan.copies[file.path] if old.id != copy.id and old.has_own_parser]
+        if customized and customized[-1].stored.parser != copy.stored.parser:
+            await self._writer.copy_parser(customized[-1].stored, copy.stored)
+        await self._writer.parse(copy.id)
 
     async def finish(self, file: File) -> None:
         *older, newest = self._plan.copies[file.path]
         if metadata := self._plan.new_metadata(file):
-            await self._update(newest, {"meta_fields": metadata})
+            await self._set_metadata(file, newest, metadata)
         if any(not copy.stored.document.enabled for copy in older):
             await self._update(newest, {"enabled": 0})
         await self.delete(older)
@@ -70,6 +76,28 @@ class Steps:
     async def delete(self, copies: Sequence[Copy]) -> None:
         await self._writer.delete([copy.id for copy in copies])
         self._plan.names -= {copy.name for copy in copies}
+
+    async def _set_metadata(self, file: File, copy: Copy, metadata: Json, **changes: str) -> bool:
+        """Write the metadata, less any front matter that RAGFlow refuses.
+
+        RAGFlow fixes a key's type at its first use. It refuses text under a key that held a date or a number, and then
+        erases the document's metadata.
+        """
+        new_keys = [name for name in file.front_matter if name in metadata and name not in copy.stored.metadata]
+        try:
+            return await self._update(copy, {**changes, "meta_fields": metadata})
+        except (Missing, Refused) as error:
+            if not new_keys or isinstance(error, Denied):
+                raise
+        accepted = {name: value for name, value in metadata.items() if name not in new_keys}
+        started = await self._update(copy, {**changes, "meta_fields": accepted})
+        for name in new_keys:
+            try:
+                await self._update(copy, {"meta_fields": accepted | {name: metadata[name]}})
+                accepted[name] = metadata[name]
+            except (Missing, Refused):
+                await self._update(copy, {"meta_fields": accepted})
+        return started
 
     async def _restore_name(self, file: File, copy: Copy) -> None:
         name = self._plan.free_name(file, copy)

@@ -15,6 +15,7 @@ from connector.output.budget import Budget
 from connector.output.fields import non_empty
 from connector.scope import names
 from connector.sync import dataset as datasets
+from connector.sync.credentials import Credentials
 from connector.sync.report import Progress, Report
 from connector.sync.run import Options, sync
 from connector.sync.scan import scan
@@ -85,7 +86,8 @@ async def _sync(call: Call, dataset: str, folder: Path) -> Report:
         return call.ragflow.seconds_left() < call.settings.timeout * _LAST_SHARE
 
     try:
-        found = await asyncio.wait_for(asyncio.to_thread(scan, folder), call.ragflow.seconds_left())
+        scanning = asyncio.to_thread(scan, folder, Credentials.of(call.ragflow))
+        found = await asyncio.wait_for(scanning, call.ragflow.seconds_left())
     except TimeoutError:
         raise SettingsError("The folder takes longer to read than RAGFLOW_TIMEOUT. Use ragflow-mcp sync.") from None
     return await sync(call.ragflow, found, Options(dataset), _Ticks(call, dataset), hurry)
@@ -96,7 +98,14 @@ def _write(results: list[tuple[str, Report | ConnectorError]], notes: list[str],
     longest = max(
         len(files)
         for report in reports
-        for files in (report.pending, report.failed, report.without_text, report.skipped)
+        for files in (
+            report.pending,
+            report.deleted,
+            report.failed,
+            report.without_text,
+            report.skipped,
+            report.warnings,
+        )
     )
 
     def write(size: int) -> str:
@@ -115,9 +124,11 @@ def _row(dataset: str, result: Report | ConnectorError, shown: int, budget: Budg
     return row | non_empty(
         **result.counts(),
         parsing_files=result.pending[:shown],
+        deleted_files=result.deleted[:shown],
         failed_files=dict(sorted(result.failed.items())[:shown]),
         files_without_text=result.without_text[:shown],
         skipped_files=dict(sorted(result.skipped.items())[:shown]),
+        warnings=dict(sorted(result.warnings.items())[:shown]),
     )
 
 

@@ -173,9 +173,10 @@ class FakeRagflow:
         if "id" in request.query:
             found = [self.one(found, request.query["id"], "documents_unknown_id")]
         found = order.documents(found, request.query, self.version)
-        return ok(
-            {"docs": [rows.document(item, self.version) for item in self._page(request, found)], "total": len(found)}
-        )
+        return ok({"docs": [self.document_row(item) for item in self._page(request, found)], "total": len(found)})
+
+    def document_row(self, document):
+        return rows.document(document, self.version)
 
     async def _chunks(self, request):
         known = {document.id for document in self.dataset_of(request).documents}

@@ -5,6 +5,7 @@ done with an error, and SCANNED as done with no text. Otherwise each paragraph b
 """
 
 import asyncio
+import copy
 import itertools
 import re
 import unicodedata
@@ -20,6 +21,9 @@ from tests.fake.server import Failure, FakeRagflow, failure, ok
 _PARSED = "md txt csv json jsonl html htm docx xlsx pdf py js ts java c cpp h cs go kt php sh sql"
 _ACCEPTED = f"{_PARSED} yml xml ini"
 _NAME_BYTES = 255
+_STRICT_PARSER_SETTINGS = {"chunk_token_num", "delimiter", "layout_recognize", "ext"}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_REASONS = {"UNPARSABLE": "file type not supported yet", "CORRUPT": "IndexError", "HUGE": "File size exceeds"}
 TEAMMATE_KEY = "ragflow-TeammateKey0123456789"
 
 
@@ -31,6 +35,10 @@ def _as_mysql_compares(name):
     return "".join(letter for letter in unicodedata.normalize("NFD", name.lower()) if not unicodedata.combining(letter))
 
 
+def _split(values):
+    return list(dict.fromkeys(part.strip() for value in values for part in re.split("[,;|]", value)))
+
+
 class WritableRagflow(FakeRagflow):
     def __init__(self, version="0.27.0"):
         super().__init__(version)
@@ -38,7 +46,10 @@ class WritableRagflow(FakeRagflow):
         teammate.datasets = self.account.datasets
         self.uploads = []  # The (name, bytes) of each request's files.
         self.parse_listings = 1  # How many listings show a document as parsing.
+        self.queue_listings = 0  # How many show it as queued before that. Only 1.0 has such a state.
         self.has_pipeline = False
+        self.lists_metadata = lambda document: True  # False stands for a search engine that is down.
+        self._date_keys = {}  # Whether each metadata key first held a date.
         self.folders = Counter()  # How many each dataset's name has in the file manager.
         self._parsing = {}  # Each document, and the listings until it is done.
         self._serial = itertools.count()
@@ -46,7 +57,12 @@ class WritableRagflow(FakeRagflow):
     def routes(self):
         dataset = "/api/v1/datasets/{dataset}"
         methods = {"0.21.1": ["PUT"], "0.27.0": ["PUT", "PATCH"], "1.0": ["PATCH"]}[self.version]
+        only_1_0 = [
+            web.post(f"{dataset}/documents/parse", self._parse),
+            web.post(f"{dataset}/documents/stop", self._stop),
+        ]
         return [
+            *(only_1_0 if self.version == "1.0" else ()),
             *super().routes(),
             web.post("/api/v1/datasets", self._create_dataset),
             web.delete("/api/v1/datasets", self._delete_datasets),
@@ -70,22 +86,29 @@ class WritableRagflow(FakeRagflow):
             self._parsing[document] -= 1
             if self._parsing[document] < 0:
                 self._end_parse(document)
+            elif document.state == "SCHEDULED" and self._parsing[document] < self.parse_listings:
+                document.state = "RUNNING"
         return await super()._documents(request)
+
+    def document_row(self, document):
+        return super().document_row(document) | ({} if self.lists_metadata(document) else {"meta_fields": {}})
 
     async def _create_dataset(self, request):
         body, account = await request.json(), self.account_of(request)
         if self.version == "1.0" and "parse_type" not in body:
-            raise failure(101, "parse_type is required")
+            raise failure(102, "parse_type is required")
         if self.version != "1.0" and "parser_id" in body:
             raise failure(101, "Field: <parser_id> - Message: <Extra inputs are not permitted>")
-        if len(name := body["name"]) > 128:
+        if len(name := body["name"]) > 128 and self.version == "1.0":
+            raise failure(102, f"Dataset name length is {len(name)} which is large than 128")
+        if len(name) > 128:
             raise failure(101, "Field: <name> - Message: <String should have at most 128 characters>")
         taken = {_as_mysql_compares(dataset.name) for dataset in account.datasets}
         if _as_mysql_compares(name) in taken:
             if self.version == "0.21.1":
                 raise failure(103, f"Dataset name '{name}' already exists")
             name = next(new for n in itertools.count(1) if _as_mysql_compares(new := f"{name}({n})") not in taken)
-        return ok(rows.dataset(account.add(name), self.version))
+        return ok(rows.dataset(account.add(name, account.default_embedding_model), self.version))
 
     async def _delete_datasets(self, request):
         ids, datasets = (await request.json()).get("ids"), self.account_of(request).datasets
@@ -112,6 +135,7 @@ class WritableRagflow(FakeRagflow):
             document = dataset.add(self._free_name(dataset, name))
             document.id, document.location = make_id("upload", next(self._serial)), document.name
             document.state, document.data, document.size = "UNSTART", data, len(data)
+            document.parser_config = copy.deepcopy(dataset.parser_config)
             stored.append(rows.document(document, self.version))
         if errors:
             data = {} if self.version == "0.21.1" or not stored else {"data": stored}
@@ -134,15 +158,20 @@ class WritableRagflow(FakeRagflow):
                 else failure(102, "you don't own the dataset")
             )
         body, document = await request.json(), self.document_of(request)
-        if self.version == "1.0" and document.state == "RUNNING":
+        if self.version == "1.0" and document.state in ("SCHEDULED", "RUNNING"):
             raise failure(102, "The document is being parsed and cannot be updated")
         if self.version == "0.21.1" and "meta_fields" in body:  # Even if the rest is refused.
             document.metadata = body["meta_fields"]
         if (name := body.get("name", document.name)) != document.name:
             self._check_name(document, name)
+        settings = dict(body.get("parser_config", {}))
+        if self.version == "0.27.0" and (extra := set(settings) - _STRICT_PARSER_SETTINGS):
+            raise failure(102, f"Field: <parser_config.{min(extra)}> - Message: <Extra inputs are not permitted>")
         if "meta_fields" in body:
-            self._check_metadata(document, body["meta_fields"])
-            document.metadata = body["meta_fields"]
+            document.metadata = self._indexed(document, body["meta_fields"])
+        document.parser_config |= settings | (settings.get("ext", {}) if self.version == "0.27.0" else {})
+        if body.get("chunk_method", document.chunk_method) != document.chunk_method:
+            document.chunk_method, document.state, document.chunks = body["chunk_method"], "UNSTART", []
         document.name = name
         document.enabled = bool(body.get("enabled", document.enabled))
         for chunk in document.chunks:
@@ -162,12 +191,19 @@ class WritableRagflow(FakeRagflow):
         if max(map(ord, name)) > 0xFFFF:
             raise failure(100, "OperationalError(3988, 'Conversion from collation utf8mb4_0900_ai_ci impossible')")
 
-    def _check_metadata(self, document, metadata):
+    def _indexed(self, document, metadata):
+        """The metadata as the search engine stores it. 0.21.1 keeps it in its database instead."""
         if self.version == "0.21.1":
-            return
+            return metadata
         for value in metadata.values():
             if not all(isinstance(item, str | int | float) for item in (value if isinstance(value, list) else [value])):
                 raise failure(102, f"The type is not supported: {value}")
+        for key, value in metadata.items():
+            is_date = bool(_DATE.fullmatch(str(value)))
+            if self._date_keys.setdefault(key, is_date) and not is_date:
+                document.metadata = {}
+                raise failure(102, "Failed to update metadata")
+        return {key: _split(value) if isinstance(value, list) else value for key, value in metadata.items()}
 
     async def _parse(self, request):
         if self.has_pipeline:
@@ -185,23 +221,29 @@ class WritableRagflow(FakeRagflow):
             raise failure(102, "`document_ids` is required")
         for document in [self.one(documents, id, "documents_unknown_id") for id in ids]:
             is_queued = self._parsing.get(document) == self.parse_listings
-            if document.state == "RUNNING" and not (is_queued and self.version == "0.21.1"):  # It goes by progress.
+            is_active = document.state in ("SCHEDULED", "RUNNING")
+            if is_active and not (is_queued and self.version == "0.21.1"):  # It goes by progress.
                 raise failure(102, "Can't parse document that is currently being processed")
             document.state, document.chunks, document.progress_msg = "RUNNING", [], ""
             document.touch()
-            if b"CORRUPT" in document.data:
+            if b"CORRUPT" in document.data and self.version != "1.0":
                 raise failure(100, "IndexError('list index out of range')")
             document.progress_msg = "\n15:19:43 Task has been received."
             document.parsed_as = document.name
             if b"ENDLESS" not in document.data:
                 self._parsing[document] = self.parse_listings
+                if self.version == "1.0" and self.queue_listings:
+                    document.state, document.progress_msg = "SCHEDULED", ""
+                    self._parsing[document] += self.queue_listings
         return ok(None)
 
     def _end_parse(self, document):
         del self._parsing[document]
         text = document.data.decode(errors="replace")
         document.state = "DONE"
-        if "UNPARSABLE" in text or _suffix(document.name) not in _PARSED.split():
+        if self.version == "1.0" and (reason := next((_REASONS[word] for word in _REASONS if word in text), None)):
+            document.state, document.progress_msg = "FAIL", f"\nTask failed: {reason}"
+        elif "UNPARSABLE" in text or _suffix(document.name) not in _PARSED.split():
             document.state = "FAIL"
             document.progress_msg += "\n15:19:44 [ERROR][Exception]: file type not supported yet"
         elif "HUGE" in text:
@@ -210,6 +252,17 @@ class WritableRagflow(FakeRagflow):
             paragraphs = filter(None, map(str.strip, re.split(r"\n\s*\n", text)))
             document.chunks = [Chunk(document, part, [[i + 1, i, i, i, i]]) for i, part in enumerate(paragraphs)]
         document.touch()
+
+    async def _stop(self, request):
+        documents = {document.id: document for document in self.dataset_of(request).documents}
+        ids = (await request.json())["document_ids"]
+        if unknown := set(ids) - set(documents):
+            raise failure(100, f"Documents not found: {sorted(unknown)}")
+        for document in (documents[id] for id in ids if documents[id].state == "RUNNING"):
+            self._parsing.pop(document, None)
+            document.state = "STOPPING"
+            asyncio.get_running_loop().call_later(0.05, setattr, document, "state", "CANCEL")
+        return ok({"success_count": len(ids)})
 
     async def _delete(self, request):
         dataset, ids = self.dataset_of(request), (await request.json()).get("ids")
@@ -221,6 +274,9 @@ class WritableRagflow(FakeRagflow):
         elif len(set(ids)) < len(ids):
             raise failure(101, "Duplicate ids")
         unknown = set(ids) - known
+        if self.version == "1.0":
+            active = {document.id for document in dataset.documents if document.state in ("RUNNING", "STOPPING")}
+            ids = set(ids) - active
         if self.version == "0.21.1" or not unknown:
             dataset.documents[:] = [document for document in dataset.documents if document.id not in ids]
         if unknown:

@@ -1,0 +1,1 @@
+"""Reading a local folder. Sync and the demo backend share these rules."""

@@ -1,0 +1,49 @@
+"""A file's YAML front matter as its metadata."""
+
+import re
+from pathlib import PurePath
+
+import yaml
+
+from connector.models import MARK_PREFIX, Json
+from connector.text import encodable
+
+_SUFFIXES = {".md", ".markdown", ".mdx", ".rst", ".txt"}
+_MAX_CHARACTERS = 16_000
+_FRONT_MATTER = re.compile(
+    r"""
+    \s* --- [ \t]* \n
+    (
+        (?: \# [^\n]* \n )*+
+        ["']? \w[\w .-]* ["']? : .*? \n     # A key comes first, unlike in text between two horizontal rules.
+    )
+    (?: --- | \.\.\. ) [ \t]* (?: \n | \Z )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def split(path: PurePath, text: str) -> tuple[Json, str]:
+    """Return the metadata and the rest of the text. Raises ValueError, with the reason, for unusable front matter."""
+    front = _FRONT_MATTER.match(text) if path.suffix.lower() in _SUFFIXES else None
+    if not front:
+        return {}, text
+    too_long = ValueError(f"over {_MAX_CHARACTERS:,} characters long")
+    if len(front[1]) > _MAX_CHARACTERS:
+        raise too_long
+    try:
+        fields = yaml.load(front[1], yaml.BaseLoader)  # Every value stays text, so version 1.10 is not 1.1.
+    except (yaml.YAMLError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise ValueError("not valid YAML")
+    metadata: Json = {}
+    for key, value in fields.items():  # As in RAGFlow, a value is text or a list of texts.
+        if isinstance(value, str):
+            metadata[key] = encodable(value.strip())
+        elif isinstance(value, list):
+            metadata[key] = [encodable(item.strip()) for item in value if isinstance(item, str)]
+    if len(str(metadata)) > 2 * _MAX_CHARACTERS:  # YAML aliases can repeat a value many times.
+        raise too_long
+    metadata = {encodable(key): value for key, value in metadata.items() if value and not key.startswith(MARK_PREFIX)}
+    return metadata, text[front.end() :]

@@ -1,0 +1,91 @@
+"""One file of patterns in the syntax of .gitignore."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from connector.folders.paths import portable, relative
+from connector.text import decode
+
+# pathspec applies a folder's pattern to everything in the folder, so `!keep/` would include an ignored keep/a.log.
+# With this after each pattern and path, only a path's last name can match, as in git.
+_END = "\0"
+_BRACKETS = re.compile(r"\\. | \[ (?P<negation>[!^]?+) (?P<body> \]?+ (?: \[:\w+:\] | \\. | [^\]] )*+ ) \]", re.VERBOSE)
+_BRACKET_ITEM = re.compile(r"\[:(?P<name>\w+):\] | \\?(?P<first>.) (?: - \\?(?P<last>.) )?", re.VERBOSE)
+_POSIX_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": " \t",
+    "cntrl": "\x01-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "0-~!-.",
+    "lower": "a-z",
+    "print": " -.0-~",
+    "punct": ":-@!-.[_`{-~",
+    "space": " \t\r",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+
+
+class UnreadableRules(Exception):
+    """An ignore file exists, but cannot be read."""
+
+
+class IgnoreFile:
+    def __init__(self, source: Path, base: Path) -> None:
+        """The patterns are relative to the folder `base`. A missing file has no patterns."""
+        self._base = base
+        self._for_files = GitIgnoreSpec.from_lines([])
+        self._for_folders = GitIgnoreSpec.from_lines([])
+        for line in _lines(source):
+            pattern = _BRACKETS.sub(_plain_brackets, re.sub(r"(?<!\\) +$", "", line))
+            is_for_files = not pattern.endswith("/")
+            pattern = re.sub(r"/\*\*$", "/**/*", pattern.removesuffix("/"))
+            with suppress(ValueError, re.error):  # Git skips a malformed line too.
+                spec = GitIgnoreSpec.from_lines([pattern + _END])
+                self._for_folders += spec
+                if is_for_files:
+                    self._for_files += spec
+
+    def __bool__(self) -> bool:
+        return len(self._for_folders) > 0
+
+    def match(self, path: Path, is_folder: bool) -> bool | None:
+        """True if the last pattern that matches is a plain one, False if it starts with `!`, None if none matches."""
+        patterns = self._for_folders if is_folder else self._for_files
+        return patterns.check_file(relative(path, self._base) + _END).include
+
+
+def _lines(source: Path) -> list[str]:
+    try:
+        text = decode(source.read_bytes(), str(source)) if source.is_file() else ""
+    except OSError as error:
+        raise _unreadable(source, f"{error.strerror}; check its permissions") from None
+    except ValueError as error:
+        raise _unreadable(source, str(error)) from None
+    if "\0" in text:
+        raise _unreadable(source, "it mixes encodings; save it as UTF-8")
+    return portable(text).splitlines()
+
+
+def _unreadable(source: Path, reason: str) -> UnreadableRules:
+    return UnreadableRules(f"its {source.name} file, which says what to leave out, cannot be read: {reason}")
+
+
+def _plain_brackets(brackets: re.Match[str]) -> str:
+    """Rewrite what git allows between brackets and pathspec does not: POSIX classes, escapes and reversed ranges."""
+    if brackets["body"] is None:
+        return brackets[0]
+    items = []
+    for item in _BRACKET_ITEM.finditer(brackets["body"]):
+        if item["name"]:
+            items.append(_POSIX_CLASSES.get(item["name"], ""))
+        elif item["last"] and item["last"] > item["first"]:
+            items.append(f"{item['first']}-{item['last']}")
+        else:  # For git, the reversed range a-Z matches only `a`.
+            items.append(item["first"])
+    items.sort(key=lambda item: (item != "]", item == "-"))  # Only in these places do the two stand for themselves.
+    return f"[{brackets['negation']}{''.join(items)}]"

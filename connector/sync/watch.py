@@ -1,0 +1,75 @@
+"""Noticing the changes in a folder that call for a sync."""
+
+import asyncio
+import os
+from contextlib import aclosing, suppress
+from pathlib import Path
+
+from watchfiles import Change, awatch
+
+from connector.errors import SettingsError
+from connector.folders.exclusions import IGNORE_FILES, Exclusions
+from connector.folders.ignore_file import UnreadableRules
+from connector.sync.scan import locate
+
+_QUIET_MS = 500  # Changes are reported once they pause for this long, so that a rebuild is not synced halfway.
+_LONGEST_DELAY_MS = 30_000
+
+
+async def notice_changes(folder: Path, changed: asyncio.Event) -> None:
+    """Set `changed` once the watcher is ready, and after each change. Follows a folder that is replaced."""
+    locate(folder)
+    while True:
+        try:
+            with suppress(FileNotFoundError):
+                await _watch_until_replaced(folder, changed)
+        except OSError as error:
+            raise SettingsError(f"The folder cannot be watched: {error}. Set WATCHFILES_FORCE_POLLING=1.") from None
+        await asyncio.sleep(_QUIET_MS / 1000)
+        if not os.path.isdir(os.path.expanduser(folder)):
+            changed.set()  # The sync reports the missing folder.
+            while not os.path.isdir(os.path.expanduser(folder)):
+                await asyncio.sleep(_QUIET_MS / 1000)
+
+
+async def _watch_until_replaced(folder: Path, changed: asyncio.Event) -> None:
+    folder = Path(os.path.expanduser(folder))
+    root, watched = folder.resolve(), folder.stat()
+    batches = awatch(
+        root,
+        watch_filter=None,
+        step=_QUIET_MS,
+        debounce=_LONGEST_DELAY_MS,
+        rust_timeout=_QUIET_MS,
+        yield_on_timeout=True,
+        ignore_permission_denied=True,
+    )
+    exclusions = Exclusions(root)
+    is_first = True  # The first sync waits for the first batch, so that no change falls between the two.
+    async with aclosing(batches):
+        async for batch in batches:
+            current = folder.stat()
+            # A new folder can get the inode of a deleted one, so the event is checked too.
+            if not os.path.samestat(watched, current) or (Change.deleted, str(root)) in batch:
+                return
+            if watched.st_nlink and not current.st_nlink:
+                raise SettingsError(
+                    "The mounted folder was deleted on the host. Restart the container to mount it again."
+                )
+            if any(Path(name).name in IGNORE_FILES for _, name in batch):
+                exclusions = Exclusions(root)
+            if is_first or any(_matters(change, Path(name), root, exclusions) for change, name in batch):
+                changed.set()
+            is_first = False
+
+
+def _matters(change: Change, path: Path, root: Path, exclusions: Exclusions) -> bool:
+    is_folder = os.path.isdir(path)
+    if is_folder and change is Change.modified:  # Polling reports the folder of each new or deleted file.
+        return False
+    if path.name in IGNORE_FILES:
+        path, is_folder = path.parent, True
+    try:
+        return path == root or not exclusions.excludes(path, is_folder)
+    except UnreadableRules:
+        return True
