@@ -34,8 +34,8 @@ def detect_encoding(data: bytes) -> str:
 
 
 def guess_warning(encoding: str) -> str:
-    """What to tell the user about a file in this encoding. Empty for Unicode and ASCII, which are not guesses."""
-    if encoding.lower().startswith(("utf-", "ascii")):
+    """What to tell the user about a file in this encoding. Empty if the bytes or a byte order mark prove it."""
+    if encoding.lower() in ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"):
         return ""
     return f"is not valid UTF-8 and was read as {encoding}. If it looks garbled, save it as UTF-8."
 

@@ -181,7 +181,9 @@ async def test_an_unreadable_file_is_named_and_harms_nothing_else(server, kind):
     assert len(server.downloads()) <= 5
 
 
-@pytest.mark.parametrize(("encoding", "first_line"), [("utf-8-sig", ""), ("cp1252", "# coding: cp1252")])
+@pytest.mark.parametrize(
+    ("encoding", "first_line"), [("utf-8-sig", ""), ("cp1252", "# coding: cp1252"), ("utf-8", "# coding: latin-1")]
+)
 async def test_source_as_editors_save_it(server, encoding, first_line):
     lines = [first_line, "\f", "from shop.tax import rate", "rate('café')"]
     upload(server.shop, "saved.py", "\r\n".join(lines).encode(encoding))

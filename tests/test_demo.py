@@ -8,6 +8,7 @@ import pytest
 from connector.demo import backend, library
 from tests.fake import KEY
 from tests.harness import connect, run
+from tests.syncing import Site
 
 NOTE = "---\nyear: 2024\ntags:\n  - pump\n  - café\n---\n"
 NOTE += "# Seals\n\nThe café's seal lasts a year.\n\n# Bolts\nTighten them.\n"
@@ -168,3 +169,11 @@ async def test_tests_beside_a_package_reach_it(tmp_path):
         "line": 2,
         "text": "shop.cart.total()",
     }
+
+
+def test_it_leaves_out_what_a_sync_leaves_out(tmp_path):
+    paths = ["a.md", "private.md", "draft.md", "node_modules/a.md", "$RECYCLE.BIN/a.md"]
+    Site(None, tmp_path).write(
+        dict.fromkeys(paths, "text") | {".gitignore": "private.md", ".ragflowignore": "draft.md"}
+    )
+    assert [file.name for file in library.load(tmp_path)] == ["a.md"]

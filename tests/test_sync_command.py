@@ -4,7 +4,9 @@ import asyncio
 import io
 import json
 import re
+import shutil
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -12,6 +14,7 @@ from connector import flags, settings
 from connector.cli import sync as command
 from connector.errors import SettingsError
 from connector.ragflow import Connector, Ragflow
+from connector.sync import watch
 from tests.fake import KEY, VERSIONS, faults
 from tests.harness import connect, notes, process, run, until, variables
 from tests.syncing import Site, open_site
@@ -52,6 +55,28 @@ async def test_a_terminal_shows_progress(site, monkeypatch):
     assert await command.run(Ragflow(connector, KEY), flags.parse(["sync", str(site.folder)]).sync)
     await connector.close()
     assert re.search(r"(?s)0/2.*sent a\.md.*2/2", terminal.getvalue())
+
+
+async def test_a_log_gets_a_progress_line_while_parses_wait(site, monkeypatch, capsys):
+    monkeypatch.setattr(command, "_LOG_INTERVAL_SECONDS", 0.02)
+    site.write({"a.md": "a", "b.md": "b"})
+    site.backend.parse_listings = 3
+    connector = Connector(settings.load({}, variables(site.backend), site.folder))
+    assert await command.run(Ragflow(connector, KEY), flags.parse(["sync", str(site.folder)]).sync)
+    await connector.close()
+    assert "2 sent, 0 of 2 files done" in capsys.readouterr().err
+
+
+async def test_each_deletion_and_each_guessed_encoding_is_named_once(site):
+    site.write({"a.md": "a", "b.md": "b"})
+    await site.sync()
+    site.write({"b.md": None, "c.txt": "Уплотнение вала насоса заменяют каждый год.".encode("cp1251")})
+    status, out, err = await run("sync", str(site.folder), env=variables(site.backend))
+    assert (status, err) == (0, "")
+    assert out.splitlines()[:-1] == [
+        "deleted b.md",
+        "warning c.txt: it is not valid UTF-8 and was read as Windows-1251. If it looks garbled, save it as UTF-8.",
+    ]
 
 
 async def test_a_dry_run_names_the_changes_and_makes_none(site):
@@ -106,6 +131,39 @@ async def test_watching_follows_changes_past_a_stuck_file(site):
         await until(lambda: site.texts().get("new/b.md") == "two")
         site.write({"stuck.md": None})
         await until(lambda: site.texts() == {"new/b.md": "two"})
+
+
+async def test_watching_follows_a_folder_that_is_renamed_away_or_rebuilt(site):
+    site.write({"a.md": "one"})
+    async with process("sync", str(site.folder), "--watch", env=variables(site.backend)) as child:
+        await child.stdout.readline()
+        site.folder.rename(site.folder.with_name("old"))
+        await asyncio.wait_for(child.stderr.readuntil(b"is not a folder"), 30)
+        site.write({"a.md": "two"})
+        await until(lambda: [chunk.content for chunk in site.documents[0].chunks] == ["two"])
+        shutil.rmtree(site.folder)
+        site.write({"a.md": "three"})
+        await until(lambda: [chunk.content for chunk in site.documents[0].chunks] == ["three"])
+        site.write({"b.md": "four"})
+        await until(lambda: site.texts() == {"a.md": "three", "b.md": "four"})
+
+
+async def test_watching_overlooks_what_is_left_out_until_the_rules_change(site, monkeypatch):
+    async def is_noticed(files):
+        changed.clear()
+        site.write(files)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(changed.wait(), 1)
+        return changed.is_set()
+
+    monkeypatch.setattr(watch, "_QUIET_MS", 50)
+    site.write({"a.md": "a", ".gitignore": "*.log\nbuild/"})
+    watching = asyncio.create_task(watch.notice_changes(site.folder, changed := asyncio.Event()))
+    await changed.wait()
+    assert not await is_noticed({"app.log": "1", "build/a.md": "a", "node_modules/a.md": "a", ".git/index": "1"})
+    assert await is_noticed({".gitignore": "build/"})
+    assert await is_noticed({"app.log": "2"})
+    watching.cancel()
 
 
 async def test_watching_does_not_keep_force_for_a_later_run(site):
@@ -170,7 +228,8 @@ async def test_a_stuck_file_does_not_keep_refresh_from_deleting(site):
     await site.sync()
     site.write({"stuck.md": "ENDLESS", "gone.md": None})
     async with connect(site.backend, tools="refresh", sync=f"docs={site.folder}", timeout=5) as assistant:
-        assert (await assistant.call("refresh"))["syncs"][0]["parsing_files"] == ["stuck.md"]
+        (row,) = (await assistant.call("refresh"))["syncs"]
+    assert (row["parsing_files"], row["deleted_files"]) == (["stuck.md"], ["gone.md"])
     assert site.texts() == {"a.md": "a", "stuck.md": ""}
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from connector.errors import ConnectorError
 from connector.sync import files
-from tests.fake import faults
+from tests.fake import KEY, faults
 from tests.fake.writes import TEAMMATE_KEY
-from tests.syncing import QUICK, assert_no_write
+from tests.syncing import QUICK, assert_no_write, open_site
 
 PAGES = {f"page{number}.md": f"text {number}" for number in range(10)}
 
@@ -147,3 +147,25 @@ async def test_a_dataset_with_an_ingestion_pipeline(site):
     site.write({"a.md": "a"})
     await site.sync()
     assert site.texts() == {"a.md": "a"}
+
+
+async def test_without_a_default_embedding_model_no_dataset_is_left_behind(site):
+    site.backend.account.default_embedding_model = ""
+    site.write({"a.md": "a"})
+    with pytest.raises(ConnectorError, match="no default embedding model"):
+        await site.sync()
+    assert site.backend.account.datasets == []
+
+
+async def test_a_server_that_has_only_the_parse_route_of_1_x(tmp_path):
+    async with open_site("1.0", tmp_path / "docs") as site:
+        site.backend.faults.append(faults.on("/chunks", faults.reply({"code": 404, "message": "Not Found: /"}, 404)))
+        site.write({"a.md": "a"})
+        await site.sync()
+        assert site.texts() == {"a.md": "a"}
+
+
+async def test_the_api_key_is_never_uploaded(site):
+    site.write({"a.md": "a", "token.txt": "an older key", "notes.md": f"curl -H 'Bearer {KEY}'".encode("utf-16")})
+    report = await site.sync({"api_key_file": site.folder / "token.txt"})
+    assert (set(report.skipped), site.uploaded()) == ({"token.txt", "notes.md"}, [b"a"])

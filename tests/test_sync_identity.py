@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from connector.errors import ConnectorError
-from tests.syncing import Site, open_site
+from tests.syncing import Site, assert_no_write, open_site
 
 OURS = {"README.md": "our readme", "LICENSE.md": "licence", "a.md": "a", "b.md": "b"}
 THEIRS = {"README.md": "their readme", "c.md": "c"}
@@ -111,3 +111,51 @@ async def test_a_first_run_that_was_killed_early_is_finished_elsewhere(site, che
     await checkout("a/docs", {"a.md": "a"}).sync()
     await checkout("b/docs", OURS).sync()
     assert site.texts() == OURS
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("https://dev.azure.com/acme/Payments/_git/docs", "https://dev.azure.com/acme/Logistics/_git/docs"),
+        ("git@example.com:payments/team/docs.git", "git@example.com:logistics/team/docs.git"),
+    ],
+)
+async def test_repositories_whose_addresses_end_alike_are_two_syncs(site, checkout, first, second):
+    await checkout("a/docs", OURS, first).sync()
+    assert (await checkout("b/docs", EDITED, second).sync()).name == "docs/2"
+    assert texts(site) == sorted([*OURS.values(), *EDITED.values()])
+
+
+async def test_on_another_host_the_files_tell_a_mirror_from_another_repository(site, checkout):
+    await checkout("a/docs", OURS, "git@example.com:team/a.git").sync()
+    assert (await checkout("b/docs", OURS, "git@alias:team/a.git").sync()).changes == {}
+    assert (await checkout("c/docs", THEIRS, "git@example.org:team/a.git").sync()).name == "docs/2"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("https://acme@dev.azure.com/acme/Payments/_git/docs", "git@ssh.dev.azure.com:v3/acme/Payments/docs"),
+        ("https://example.com/scm/team/docs.git", "ssh://git@example.com:7999/team/docs.git"),
+    ],
+)
+async def test_the_https_and_ssh_addresses_of_a_repository_are_one_sync(site, checkout, first, second):
+    await checkout("a/docs", OURS, first).sync()
+    await checkout("b/docs", EDITED, second).sync()
+    assert site.texts() == EDITED
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [("b/docs", "git@example.com:team/old.git", "git@example.com:team/new.git"), ("b/manual", None, None)],
+    ids=["repository", "folder"],
+)
+async def test_after_a_rename_one_run_with_the_name_settles_it(site, checkout, path, before, after):
+    await checkout("a/docs", OURS, before).sync()
+    renamed = checkout(path, OURS, after)
+    with pytest.raises(ConnectorError, match="--name"):
+        await renamed.sync(dataset="docs")
+    await renamed.sync(dataset="docs", name="docs")
+    await assert_no_write(renamed, dataset="docs")
+    await assert_no_write(checkout(path.replace("b/", "runner/"), OURS, after), dataset="docs", name="docs")
+    assert len(site.uploaded()) == len(OURS)

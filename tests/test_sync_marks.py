@@ -4,7 +4,7 @@ import pytest
 
 from connector.errors import ConnectorError
 from tests.harness import connect
-from tests.syncing import assert_no_write
+from tests.syncing import QUICK, assert_no_write
 
 
 async def test_version_1_marks_are_read_as_written(site):
@@ -40,9 +40,9 @@ async def test_a_document_whose_marks_were_erased_is_still_known(site):
     site.write({"a.md": "a", "b.md": "b"})
     await site.sync()
     site.document("a.md").metadata = {}
-    await assert_no_write(site)
+    await assert_no_write(site, env=QUICK)
     site.document("b.md").metadata = {"owner": "ann"}
-    await site.sync()
+    await site.sync(QUICK)
     assert set(site.document("b.md").metadata) == {"owner", "mcp_sync_marks"}
     assert len(site.uploaded()) == 2
 

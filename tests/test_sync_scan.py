@@ -1,6 +1,7 @@
 """Which files go up, and as which bytes."""
 
 import base64
+import json
 import os
 import random
 import shutil
@@ -15,6 +16,10 @@ from tests.syncing import Site
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA\n-----END OPENSSH PRIVATE KEY-----\n"
 PROSE = "# Wartung\n\nDie Dichtung für die Pumpe hält länger, wenn das Öl regelmäßig geprüft wird.\n"
+RUSSIAN = "Уплотнение вала насоса заменяют каждые четыре тысячи часов работы.\n"
+CZECH = "Těsnění hřídele čerpadla se mění každé čtyři tisíce hodin. Před výměnou uzavřete ventily.\n"
+JAPANESE = "ポンプの軸シールは四千時間ごとに交換してください。交換の前にバルブを閉じます。\n"
+KOREAN = "펌프의 축 밀봉 장치는 사천 시간마다 교체해야 합니다. 교체하기 전에 밸브를 닫으십시오.\n"
 CHINESE = "# 维护\n\n每运行四千小时更换一次水泵的轴封，并检查轴承的温度。\n"
 
 
@@ -70,9 +75,12 @@ def test_random_rules_ignore_what_git_ignores(tmp_path):
         return subprocess.run(["git", *words], cwd=tmp_path, env=alone, check=True, capture_output=True, text=True)
 
     patterns = ["*.log", "a", "b/", "/a", "a/*", "a/**", "**/b", "*", "*/", "a/b", "x.md ", "a/**/x.md", "b/**/", "**"]
+    patterns += ["[[:digit:]].md", "[a-Z]*.md", "[![:alpha:]].*", "[z-a1].log", "[\\x].md", "[[:punct:]x].log", "[x"]
     patterns += [f"!{pattern}" for pattern in patterns]
     folders, choose = ["", "a/", "a/b/", "b/", "a/a/", "a/b/a/"], random.Random(1).choices
-    scanned(tmp_path, {folder + name: "text" for folder in folders for name in ("x.md", "x.log")})
+    scanned(
+        tmp_path, {folder + name: "text" for folder in folders for name in ("x.md", "x.log", "1.md", "a.md", "_.log")}
+    )
     git("init")
     for _ in range(100):
         rules = {f"{folder}.gitignore": "\n".join(choose(patterns, k=2)) for folder in folders[:3]}
@@ -118,11 +126,23 @@ def test_only_links_to_files_that_go_up_are_followed(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [(PROSE, "utf-8"), (PROSE, "utf-16"), (PROSE, "utf-16-le"), (PROSE, "cp1252"), (CHINESE, "gbk")],
+    [
+        (PROSE, "utf-8"),
+        (PROSE, "utf-16"),
+        (PROSE, "utf-16-le"),
+        (PROSE, "cp1252"),
+        (CHINESE, "gbk"),
+        (RUSSIAN, "cp1251"),
+        (RUSSIAN, "cp866"),
+        (CZECH, "cp1250"),
+        (JAPANESE, "shift_jis"),
+        (KOREAN, "cp949"),
+    ],
 )
 def test_text_goes_up_as_utf8(tmp_path, text, encoding):
     (file,) = scanned(tmp_path, {"a.md": text.encode(encoding)}).files.values()
     assert (b"".join(file.blocks()), file.size) == (text.encode(), len(text.encode()))
+    assert len(file.warnings) == (0 if encoding in ("utf-8", "utf-16") else 1)
 
 
 def test_documents_go_up_as_they_are_and_other_binaries_are_named(tmp_path):
@@ -149,3 +169,43 @@ def test_rules_that_a_shell_appended_in_utf16_drop_no_earlier_rule(tmp_path, lin
     rules = b"secret.md\n" + b"*.log\n" * lines + "*.tmp\r\n".encode("utf-16-le")
     found = scanned(tmp_path, {"a/.gitignore": rules, "a/secret.md": "text"})
     assert (found.files, list(found.failed)) == ({}, ["a"])
+
+
+def test_a_nested_repository_has_its_own_exclude_file(tmp_path):
+    files = {"lib/.git/info/exclude": "/mine.md", "lib/mine.md": "text", "lib/a.md": "text", "mine.md": "text"}
+    assert set(scanned(tmp_path, files).files) == {"lib/a.md", "mine.md"}
+
+
+def test_packages_environments_and_recycle_bins_are_left_out_unless_ragflowignore_includes_them(tmp_path):
+    left_out = [
+        "web/node_modules/a/README.md",
+        "env/pyvenv.cfg",
+        "env/lib/a.py",
+        "$RECYCLE.BIN/a.md",
+        "vendor/modules.txt",
+    ]
+    kept = ["a.md", "src/vendor/a.md", "venv/README.md"]
+    found = scanned(tmp_path, dict.fromkeys(left_out + kept, "text") | {".gitignore": "!*/"})
+    assert (set(found.files), found.skipped) == (set(kept), {})
+    found = scanned(tmp_path, {".ragflowignore": "!node_modules/\n!/env\npyvenv.cfg"})
+    assert set(found.files) == {*kept, "web/node_modules/a/README.md", "env/lib/a.py"}
+
+
+def test_ragflowignore_leaves_out_more_and_never_includes_what_git_ignores(tmp_path):
+    rules = {".gitignore": "private.md", ".ragflowignore": "\ufeff*\r\n!*/\r\n!*.md\r\n", "a/.ragflowignore": "!*.py"}
+    paths = ["a.md", "a.py", "private.md", ".hidden.md", "a/b.py"]
+    assert set(scanned(tmp_path, rules | dict.fromkeys(paths, "text")).files) == {"a.md", "a/b.py"}
+
+
+def test_files_that_nobody_can_search_are_skipped_by_name(tmp_path):
+    names = ["mail.MSG", "letter.rtf", "budget.gsheet", "site.url", "logo.svg", "app.js.map"]
+    found = scanned(tmp_path, dict.fromkeys([*names, "road.map"], "text"))
+    assert (set(found.skipped), list(found.files)) == (set(names), ["road.map"])
+
+
+def test_a_notebook_is_sent_as_the_text_of_its_cells(tmp_path):
+    plot = {"source": ["import pump\n", "pump.plot()"], "outputs": [{"data": {"image/png": "iVBOR" * 16_000}}]}
+    notebook = json.dumps({"nbformat": 4, "cells": [{"source": "# Flow über Zeit"}, plot]})
+    found = scanned(tmp_path, {"a.ipynb": notebook, "cut.ipynb": notebook[:200]})
+    assert b"".join(found.files["a.ipynb"].blocks()).decode() == "# Flow über Zeit\n\nimport pump\npump.plot()\n"
+    assert "not a notebook" in found.skipped["cut.ipynb"]

@@ -1,9 +1,9 @@
 """`ragflow-mcp sync`: one run, or one after each change."""
 
 import asyncio
-import itertools
 import sys
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Never
@@ -64,11 +64,13 @@ class _Console(Progress):
             self._bar.close()
 
     async def _log_progress(self) -> None:
-        for seconds in itertools.count(_LOG_INTERVAL_SECONDS, _LOG_INTERVAL_SECONDS):
+        started = time.monotonic()
+        while True:
             await asyncio.sleep(_LOG_INTERVAL_SECONDS)
             done = max(self._total - self._left, 0)
-            state = f"{len(self._sent)} sent, {done} of {count(self._total, 'file')} done"
-            print(f"Syncing for {seconds} s: {state if self._total else 'waiting for RAGFlow'}.", file=sys.stderr)
+            counts = f"{len(self._sent)} sent, {done} of {count(self._total, 'file')} done"
+            state = counts if self._total else "waiting for RAGFlow"
+            print(f"Syncing for {time.monotonic() - started:.0f} s: {state}.", file=sys.stderr)
 
 
 async def run(ragflow: Ragflow, flags: SyncFlags) -> bool:

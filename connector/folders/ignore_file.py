@@ -1,5 +1,6 @@
 """One file of patterns in the syntax of .gitignore."""
 
+import codecs
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -61,12 +62,14 @@ class IgnoreFile:
 
 def _lines(source: Path) -> list[str]:
     try:
-        text = decode(source.read_bytes(), str(source)) if source.is_file() else ""
+        data = source.read_bytes() if source.is_file() else b""
+        text = decode(data, str(source)) if data else ""
     except OSError as error:
         raise _unreadable(source, f"{error.strerror}; check its permissions") from None
     except ValueError as error:
         raise _unreadable(source, str(error)) from None
-    if "\0" in text:
+    # PowerShell's `>>` appends UTF-16. The whole file could then pass for UTF-16, and its first rules would be lost.
+    if "\0" in text or (b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))):
         raise _unreadable(source, "it mixes encodings; save it as UTF-8")
     return portable(text).splitlines()
 
