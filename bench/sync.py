@@ -87,7 +87,7 @@ async def side_by_side() -> bool:
 
 
 async def memory() -> bool:
-    """The first folder is the smallest that keeps every upload busy, each with its own buffers."""
+    """The first folder is the smallest that fills several batches of uploads."""
     peaks = []
     for files, file_mib in ((64, 1), (256, 1), (2, 100)):
         async with _site(files, file_mib * MIB) as (backend, folder):

@@ -1,1 +1,1 @@
-"""Keeping a dataset in step with a folder. `run.sync` shows the stages; docs/sync.md has the protocol."""
+"""Keeping a dataset in step with a folder. `run.sync` shows the stages; docs/architecture.md has the protocol."""
