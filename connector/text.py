@@ -12,9 +12,7 @@ logger = logging.getLogger(__name__)
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
-# Code pages of DOS, classic Mac OS and mainframes, for which chardet mistakes short files in Windows-1252.
-_OBSOLETE_ENCODINGS = """cp437 cp720 cp737 cp775 cp850 cp852 cp856 cp857 cp858 cp860 cp861 cp862 cp863 cp864 cp865 cp869
-    mac-greek mac-iceland mac-latin2 mac-roman mac-turkish hp-roman8 cp273 cp424 cp500 cp875 cp1026 cp1140"""
+_MIN_CONFIDENCE = 0.1  # Under this, the file is usually Western text with a few accents or symbols.
 _BLOCK = 500  # Characters
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -29,8 +27,8 @@ _COMMON = frozenset(
 def detect_encoding(data: bytes) -> str:
     import chardet  # Imported late, since most starts read no file.
 
-    found = chardet.detect(data, exclude_encodings=_OBSOLETE_ENCODINGS.split(), max_bytes=len(data) + 1)
-    return found["encoding"] or "utf-8"
+    found = chardet.detect(data, max_bytes=len(data) + 1)
+    return (found["encoding"] or "utf-8") if found["confidence"] >= _MIN_CONFIDENCE else "Windows-1252"
 
 
 def guess_warning(encoding: str) -> str:

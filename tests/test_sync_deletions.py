@@ -120,12 +120,12 @@ async def test_a_run_stops_while_no_document_has_metadata(site):
     await site.sync()
     site.write({"a.md": "new"})
     site.backend.lists_metadata = lambda document: False
-    with pytest.raises(ConnectorError, match=r"without their metadata.*--force"):
-        await site.sync(QUICK)
+    with pytest.raises(ConnectorError, match=r"without their metadata.*add any key"):
+        await site.sync(QUICK, force=True)
     assert site.texts() == {"a.md": "old"}
     site.backend.lists_metadata = lambda document: True
-    site.document("a.md").metadata = {}
-    await site.sync(QUICK, force=True, name="docs")
+    site.document("a.md").metadata = {"any": "key"}
+    await site.sync(QUICK, name="docs")
     assert site.texts() == {"a.md": "new"}
 
 
@@ -169,3 +169,36 @@ async def test_a_file_that_is_removed_during_its_parse_leaves_no_document(site):
     site.write({"b.md": None})
     assert (await site.sync()).in_step
     assert site.texts() == {"a.md": "a"}
+
+
+async def test_a_file_that_moved_earlier_does_not_inherit_from_a_later_file_at_its_old_path(site):
+    for change in ({"a.md": "same"}, {"a.md": None, "b.md": "same"}, {"a.md": "same"}):
+        site.write(change)
+        await site.sync()
+    site.document("a.md").enabled = False
+    site.write({"a.md": None})
+    assert ((await site.sync()).changes, site.document("b.md").enabled) == ({"a.md": "deleted"}, True)
+
+
+async def test_a_document_that_is_not_parsed_is_protected_and_named_like_any_other(site):
+    site.write({"a.md": "a", "b.md": "b", "c.md": "c"})
+    await site.sync()
+    for name in ("a.md", "b.md"):
+        site.document(name).state = "UNSTART"
+    site.document("a.md").metadata["owner"] = "ann"
+    site.write({"b.md": None})
+    listings = iter([False])
+    site.backend.lists_metadata = lambda document: document.name != "a.md" or next(listings, True)
+    assert (await site.sync(QUICK)).deleted == ["b.md"]
+    assert site.document("a.md").metadata["owner"] == "ann"
+
+
+async def test_settings_survive_when_the_old_and_the_new_parse_both_fail(site):
+    site.write({"a.md": "old"})
+    await site.sync()
+    old = site.document("a.md")
+    old.state, old.chunk_method, old.enabled = "FAIL", "laws", False
+    for text in ("UNPARSABLE", "new"):
+        site.write({"a.md": text})
+        await site.sync()
+    assert (site.document("a.md").chunk_method, site.document("a.md").enabled) == ("laws", False)

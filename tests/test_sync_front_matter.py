@@ -58,8 +58,12 @@ async def test_a_value_that_ragflow_refuses_is_named_and_costs_nothing_else(site
 
 @pytest.mark.parametrize(
     ("front", "reason"),
-    [("title: Pumps: a guide", "not valid YAML"), (f"a: &a {'x' * 5000}\nb: [{'*a, ' * 50}]", "characters long")],
-    ids=["broken", "aliases"],
+    [
+        ("title: Pumps: a guide", "not valid YAML"),
+        (r'a: "\UFFFFFFFF"', "not valid YAML"),
+        (f"a: &a {'x' * 5000}\nb: [{'*a, ' * 50}]", "characters long"),
+    ],
+    ids=["broken", "escape", "aliases"],
 )
 async def test_unusable_front_matter_is_named_and_the_text_arrives(site, front, reason):
     site.write({"a.md": (text := f"---\n{front}\n---\npump")})

@@ -159,3 +159,10 @@ async def test_after_a_rename_one_run_with_the_name_settles_it(site, checkout, p
     await assert_no_write(renamed, dataset="docs")
     await assert_no_write(checkout(path.replace("b/", "runner/"), OURS, after), dataset="docs", name="docs")
     assert len(site.uploaded()) == len(OURS)
+
+
+async def test_another_host_in_the_same_place_is_not_taken_for_the_same_repository(site, checkout):
+    first = checkout("a/docs", OURS, "https://acme.example.com/Main/_git/docs")
+    await first.sync()
+    shutil.rmtree(first.folder)
+    assert (await checkout("a/docs", THEIRS, "https://globex.example.com/Main/_git/docs").sync()).name == "docs/2"

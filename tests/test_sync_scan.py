@@ -75,7 +75,17 @@ def test_random_rules_ignore_what_git_ignores(tmp_path):
         return subprocess.run(["git", *words], cwd=tmp_path, env=alone, check=True, capture_output=True, text=True)
 
     patterns = ["*.log", "a", "b/", "/a", "a/*", "a/**", "**/b", "*", "*/", "a/b", "x.md ", "a/**/x.md", "b/**/", "**"]
-    patterns += ["[[:digit:]].md", "[a-Z]*.md", "[![:alpha:]].*", "[z-a1].log", "[\\x].md", "[[:punct:]x].log", "[x"]
+    patterns += [
+        "[[:digit:]].md",
+        "[a-Z]*.md",
+        "[![:alpha:]].*",
+        "[z-a1].log",
+        "[\\x].md",
+        "[[:punct:]x].log",
+        "[x",
+        r"[\!a].md",
+        r"[\^a].*",
+    ]
     patterns += [f"!{pattern}" for pattern in patterns]
     folders, choose = ["", "a/", "a/b/", "b/", "a/a/", "a/b/a/"], random.Random(1).choices
     scanned(
@@ -131,6 +141,7 @@ def test_only_links_to_files_that_go_up_are_followed(tmp_path):
         (PROSE, "utf-16"),
         (PROSE, "utf-16-le"),
         (PROSE, "cp1252"),
+        ("Total £45 for ½ day\n", "cp1252"),
         (CHINESE, "gbk"),
         (RUSSIAN, "cp1251"),
         (RUSSIAN, "cp866"),
@@ -159,7 +170,7 @@ def test_a_decomposed_name_is_the_same_path(tmp_path):
 
 def test_a_folder_whose_rules_cannot_be_read_keeps_its_documents(tmp_path):
     found = scanned(tmp_path, {"a/.gitignore": b"*.log\n" + "secret.md".encode("utf-16"), "a/secret.md": "text"})
-    assert (found.files, list(found.failed), found.left_out("a/b/old.md")) == ({}, ["a"], True)
+    assert (found.files, list(found.failed), found.is_skipped_or_failed("a/b/old.md")) == ({}, ["a"], True)
     with pytest.raises(SettingsError, match="gitignore"):
         scan(tmp_path / "a")
 
@@ -185,10 +196,10 @@ def test_packages_environments_and_recycle_bins_are_left_out_unless_ragflowignor
         "vendor/modules.txt",
     ]
     kept = ["a.md", "src/vendor/a.md", "venv/README.md"]
-    found = scanned(tmp_path, dict.fromkeys(left_out + kept, "text") | {".gitignore": "!*/"})
+    found = scanned(tmp_path, dict.fromkeys(left_out + kept, "text") | {".gitignore": "!*/", ".ragflowignore": "!*/"})
     assert (set(found.files), found.skipped) == (set(kept), {})
-    found = scanned(tmp_path, {".ragflowignore": "!node_modules/\n!/env\npyvenv.cfg"})
-    assert set(found.files) == {*kept, "web/node_modules/a/README.md", "env/lib/a.py"}
+    found = scanned(tmp_path, {".ragflowignore": "!node_modules/\n!/env\npyvenv.cfg\n!.venv/", ".venv/a.md": "a"})
+    assert set(found.files) == {*kept, ".venv/a.md", "web/node_modules/a/README.md", "env/lib/a.py"}
 
 
 def test_ragflowignore_leaves_out_more_and_never_includes_what_git_ignores(tmp_path):
@@ -199,13 +210,15 @@ def test_ragflowignore_leaves_out_more_and_never_includes_what_git_ignores(tmp_p
 
 def test_files_that_nobody_can_search_are_skipped_by_name(tmp_path):
     names = ["mail.MSG", "letter.rtf", "budget.gsheet", "site.url", "logo.svg", "app.js.map"]
-    found = scanned(tmp_path, dict.fromkeys([*names, "road.map"], "text"))
-    assert (set(found.skipped), list(found.files)) == (set(names), ["road.map"])
+    found = scanned(tmp_path, dict.fromkeys([*names, "Dockerfile.nextcloud", "road.map"], "text"))
+    assert (set(found.skipped), list(found.files)) == (set(names), ["Dockerfile.nextcloud", "road.map"])
 
 
 def test_a_notebook_is_sent_as_the_text_of_its_cells(tmp_path):
     plot = {"source": ["import pump\n", "pump.plot()"], "outputs": [{"data": {"image/png": "iVBOR" * 16_000}}]}
-    notebook = json.dumps({"nbformat": 4, "cells": [{"source": "# Flow über Zeit"}, plot]})
+    notebook = json.dumps(
+        {"nbformat": 4, "cells": [{"source": "# Flow über Zeit ![](data:image/png;base64,iVBOR=)"}, plot]}
+    )
     found = scanned(tmp_path, {"a.ipynb": notebook, "cut.ipynb": notebook[:200]})
-    assert b"".join(found.files["a.ipynb"].blocks()).decode() == "# Flow über Zeit\n\nimport pump\npump.plot()\n"
+    assert b"".join(found.files["a.ipynb"].blocks()).decode() == "# Flow über Zeit ![]()\n\nimport pump\npump.plot()\n"
     assert "not a notebook" in found.skipped["cut.ipynb"]

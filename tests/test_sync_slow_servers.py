@@ -101,3 +101,13 @@ async def test_a_parse_whose_events_go_on_is_no_stall(site, monkeypatch):
     site.backend.parse_listings = 10
     site.backend.faults.append(faults.on("/documents", report_progress))
     assert (await site.sync(QUICK)).in_step
+
+
+async def test_an_upload_that_a_gateway_stores_and_then_refuses_leaves_one_document(site):
+    async def store_and_refuse(request):
+        await request.match_info.handler(request)
+        return await faults.reply(status=503)(request)
+
+    site.write({"a.md": "a"})
+    site.backend.faults.append(faults.on("", store_and_refuse, times=1, when=is_upload))
+    assert ((await site.sync()).in_step, site.texts()) == (True, {"a.md": "a"})

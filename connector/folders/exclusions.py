@@ -42,12 +42,13 @@ class Exclusions:
 
     def is_ignored(self, path: Path, is_folder: bool) -> bool:
         """Whether the path itself is hidden or matches a rule. Its parent folders are not checked."""
-        rules = self._rules_in(path.parent)
-        return is_hidden(path.name) or any(_match(files, path, is_folder) for files in rules)
+        if _is_hidden(path.name) and not (is_folder and self._is_included_by_name(path)):
+            return True
+        return any(_match(files, path, is_folder) for files in self._rules_in(path.parent))
 
     def default_reason(self, folder: Path) -> str:
         """What the folder contains, if it is left out by default and no `!` rule in .ragflowignore includes it."""
-        if _match(self._rules_in(folder.parent).ragflow, folder, is_folder=True) is False:
+        if self._is_included_by_name(folder):
             return ""
         if _has_any(folder, _ENVIRONMENT_MARKERS):
             return _ENVIRONMENT
@@ -64,6 +65,10 @@ class Exclusions:
             return True
         return self.is_ignored(path, is_folder)
 
+    def _is_included_by_name(self, folder: Path) -> bool:
+        files = self._rules_in(folder.parent).ragflow
+        return folder.name != ".git" and any(file.includes_by_name(folder) for file in files)
+
     def _rules_in(self, folder: Path) -> _Rules:
         if folder not in self._rules:
             outer = self._rules_in(folder.parent) if self._top in folder.parents else _Rules()
@@ -71,7 +76,7 @@ class Exclusions:
         return self._rules[folder]
 
 
-def is_hidden(name: str) -> bool:
+def _is_hidden(name: str) -> bool:
     """Office's lock files, editors' backups and Windows' folder settings count too."""
     return name.startswith((".", "~$")) or name.endswith("~") or name.lower() in ("desktop.ini", "thumbs.db")
 

@@ -33,7 +33,7 @@ def split(path: PurePath, text: str) -> tuple[Json, str]:
         raise too_long
     try:
         fields = yaml.load(front[1], yaml.BaseLoader)  # Every value stays text, so version 1.10 is not 1.1.
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError):
         fields = None
     if not isinstance(fields, dict):
         raise ValueError("not valid YAML")

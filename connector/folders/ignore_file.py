@@ -13,6 +13,7 @@ from connector.text import decode
 # pathspec applies a folder's pattern to everything in the folder, so `!keep/` would include an ignored keep/a.log.
 # With this after each pattern and path, only a path's last name can match, as in git.
 _END = "\0"
+_NO_CHARACTER = "\x01"  # No file name contains it.
 _BRACKETS = re.compile(r"\\. | \[ (?P<negation>[!^]?+) (?P<body> \]?+ (?: \[:\w+:\] | \\. | [^\]] )*+ ) \]", re.VERBOSE)
 _BRACKET_ITEM = re.compile(r"\[:(?P<name>\w+):\] | \\?(?P<first>.) (?: - \\?(?P<last>.) )?", re.VERBOSE)
 _POSIX_CLASSES = {
@@ -24,7 +25,7 @@ _POSIX_CLASSES = {
     "graph": "0-~!-.",
     "lower": "a-z",
     "print": " -.0-~",
-    "punct": ":-@!-.[_`{-~",
+    "punct": "!-.:-@[-`{-~",
     "space": " \t\r",
     "upper": "A-Z",
     "xdigit": "0-9A-Fa-f",
@@ -59,6 +60,14 @@ class IgnoreFile:
         patterns = self._for_folders if is_folder else self._for_files
         return patterns.check_file(relative(path, self._base) + _END).include
 
+    def includes_by_name(self, folder: Path) -> bool:
+        """Whether the last pattern that matches starts with `!`, and is more specific than `!*/`."""
+        found = self._for_folders.check_file(relative(folder, self._base) + _END)
+        if found.include is not False or found.index is None:
+            return False
+        last_part = str(self._for_folders.patterns[found.index].pattern).rpartition("/")[2]
+        return bool(last_part.strip(f"!*{_END}"))
+
 
 def _lines(source: Path) -> list[str]:
     try:
@@ -90,5 +99,6 @@ def _plain_brackets(brackets: re.Match[str]) -> str:
             items.append(f"{item['first']}-{item['last']}")
         else:  # For git, the reversed range a-Z matches only `a`.
             items.append(item["first"])
-    items.sort(key=lambda item: (item != "]", item == "-"))  # Only in these places do the two stand for themselves.
+    # To stand for themselves, `]` must come first, `-` last, and `!`, `^` and `[` anywhere but first.
+    items = sorted([_NO_CHARACTER, *items], key=lambda item: (item != "]", item == "-"))
     return f"[{brackets['negation']}{''.join(items)}]"

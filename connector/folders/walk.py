@@ -9,7 +9,8 @@ from connector.folders.exclusions import Exclusions
 from connector.folders.ignore_file import UnreadableRules
 
 # The names under which iCloud, Nextcloud, ownCloud and Resilio Sync keep a file that is not downloaded.
-_PLACEHOLDER = re.compile(r"\.(.+)\.icloud|(.+)\.(?:nextcloud|owncloud|rsls)")
+_ICLOUD_PLACEHOLDER = re.compile(r"\.(.+)\.icloud")
+_ONE_BYTE_PLACEHOLDER = re.compile(r"(.+)\.(?:nextcloud|owncloud|rsls)")
 
 
 @dataclass
@@ -36,8 +37,8 @@ def _add_entries(folder: Path, exclusions: Exclusions, contents: Contents) -> No
         entries = sorted(listing, key=lambda entry: entry.name)
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)
-        placeholder = None if is_folder else _PLACEHOLDER.fullmatch(entry.name)
-        path = folder / (placeholder[1] or placeholder[2]) if placeholder else Path(entry)
+        placeholder = "" if is_folder else _missing_file_name(entry)
+        path = folder / placeholder if placeholder else Path(entry)
         if exclusions.is_ignored(path, is_folder):
             continue
         if is_folder:
@@ -46,6 +47,14 @@ def _add_entries(folder: Path, exclusions: Exclusions, contents: Contents) -> No
             contents.files.append(path)
         elif not os.path.lexists(path):
             contents.not_downloaded.append(path)
+
+
+def _missing_file_name(entry: os.DirEntry[str]) -> str:
+    """If the entry is a placeholder, the name of the file that it stands for."""
+    if found := _ICLOUD_PLACEHOLDER.fullmatch(entry.name):
+        return found[1]
+    found = _ONE_BYTE_PLACEHOLDER.fullmatch(entry.name)
+    return found[1] if found and entry.stat(follow_symlinks=False).st_size <= 1 else ""
 
 
 def _add_folder(folder: Path, exclusions: Exclusions, contents: Contents) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from connector.ragflow.session import Response, retry_after
 
-_LIMITED = (429, 503)  # nginx answers 503 by default. With either, the request has not been carried out.
+_LIMITED = (429, 503)  # nginx answers 503 by default.
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5
 _LONGEST_RETRY_AFTER = 300

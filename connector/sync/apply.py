@@ -18,7 +18,7 @@ from connector.sync.listing import Lister
 from connector.sync.marks import Copy
 from connector.sync.plan import Plan, Step
 from connector.sync.report import Progress
-from connector.sync.steps import Steps
+from connector.sync.steps import MetadataLost, Steps
 from connector.tasks import together
 from connector.text import quote
 
@@ -33,6 +33,7 @@ _PAUSES_IN_A_TIMEOUT = 10
 _TIMEOUTS_IN_A_STALL = 4
 _TIMEOUTS_IN_THE_QUEUE = 60  # Behind the files of other datasets, a queued document shows no progress.
 _EXCEPTION = 100  # RAGFlow's code. After one, a document reads as parsing for ever.
+_FATAL = (Denied, KeyRejected, MetadataLost)
 
 Job = tuple[Step, Sequence[str], Callable[[], Awaitable[None]]]
 
@@ -72,7 +73,7 @@ class Run:
             for job in jobs:
                 if job[0] is Step.UPLOAD:
                     await self._work([job])
-            await self._stop_if_denied()
+            await self._raise_fatal_error()
             if due[Step.UPLOAD] or due[Step.START] or waiting or self._interruption:
                 await asyncio.sleep(self._longest_pause if self._interruption else pause)
                 pause = min(pause * 2, self._longest_pause)
@@ -187,8 +188,8 @@ class Run:
 
         await together(worker() for _ in range(_WORKERS))
 
-    async def _stop_if_denied(self) -> None:
-        if isinstance(self._interruption, Denied | KeyRejected):
+    async def _raise_fatal_error(self) -> None:
+        if isinstance(self._interruption, _FATAL):
             with suppress(ConnectorError):
                 await self._writer.delete(sorted(self._unmarked))
             raise self._interruption
@@ -196,7 +197,7 @@ class Run:
     async def _attempt(self, paths: Sequence[str], job: Awaitable[None]) -> None:
         try:
             await job
-        except (Denied, KeyRejected) as error:
+        except _FATAL as error:
             self._interruption = error
         except ConnectorError as error:
             if isinstance(error, UnsupportedType) and len(paths) == 1:
@@ -226,9 +227,8 @@ class Run:
 
     async def _delete(self, paths: Sequence[str]) -> None:
         await self._steps.delete([copy for path in paths for copy in self.plan.gone[path]])
-        for path in paths:
-            if any(copy.parsed for copy in self.plan.gone[path]):
-                self._progress.deleted(path)
+        for path in sorted(set(paths).intersection(self.plan.deletions())):
+            self._progress.deleted(path)
 
     async def _withdraw(self, file: File) -> None:
         await self._steps.withdraw(file, self._broken)

@@ -1,6 +1,7 @@
 """The bytes that are sent for a file: a document as it is, and text as UTF-8 with LF line ends."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from connector.text import detect_encoding
 
 _BLOCK = 256 * 1024
+_INLINE_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
 
 class _Cell(BaseModel):
@@ -59,4 +61,5 @@ def _notebook_text(text: str) -> str:
         cells = _Notebook.model_validate_json(text).cells
     except ValidationError:
         raise ValueError("it is not a notebook in format 4; open it in Jupyter and save it again") from None
-    return "\n\n".join("".join(cell.source) for cell in cells).replace("\r\n", "\n") + "\n"
+    sources = "\n\n".join("".join(cell.source) for cell in cells)
+    return _INLINE_DATA.sub("", sources).replace("\r\n", "\n") + "\n"

@@ -30,9 +30,9 @@ _NOT_SEARCHABLE = {
     "RAGFlow would index its raw bytes; save it as .eml or PDF": r"msg|oft|emlx|mbox",
     "RAGFlow would index its markup; save it as .docx or PDF": r"rtf|mht|mhtml|fod[tsp]",
     "it is only a link to a document; export the document to this folder": (
-        r"g(doc|sheet|slides|form|draw|map|site|jam|script|table|link)|url|webloc|lnk"
+        r"g(doc|sheet|slides|form|draw|map|site|jam|script|table|link)|paper|url|webloc|lnk|desktop"
     ),
-    "it is a picture or a generated file": r"svg|eps|ps|drawio|excalidraw|(js|css)\.map",
+    "it is a picture or a generated file": r"svg|eps|ps|dxf|drawio|excalidraw|(js|css)\.map",
 }
 _POINTER = re.compile(rb"version \S+\s+(ext-.*\s+)*oid sha256:[0-9a-f]{64}\s+size \d+\s*|/annex/objects/\S+\s*")
 

@@ -36,14 +36,19 @@ def sync_name(scan: Scan, listing: Sequence[Stored]) -> str:
 
 
 def _copies(listing: Sequence[Stored], name: str) -> list[Copy]:
-    """Without the bare uploads of a killed run, which nobody can lose."""
     copies = (marks.recognise(stored, name) for stored in listing)
-    return [copy for copy in copies if copy and (copy.marks or copy.stored.started)]
+    return [copy for copy in copies if copy and not copy.is_bare_upload]
 
 
-def is_recognized(scan: Scan, listing: Sequence[Stored], name: str) -> bool:
-    """Whether the marks of the sync `name` already tie it to this folder."""
-    return _likeness(scan, name, _copies(listing, name)) >= Likeness.SAME_FILES
+def paths_to_mark_with_origin(scan: Scan, listing: Sequence[Stored], is_named: bool) -> set[str]:
+    """The files whose documents must record this folder's origin, so that later runs recognize its sync."""
+    copies = _copies(listing, scan.name)
+    if is_named and _likeness(scan, scan.name, copies) < Likeness.SAME_FILES:
+        return set(scan.files)
+    remote = scan.origin.remote
+    if remote.path != remote.short_path and not any(copy.marks and copy.marks.remote_path for copy in copies):
+        return set(sorted(scan.files)[:1])  # Old marks have only the short path. One document can add the whole.
+    return set()
 
 
 def _likeness(scan: Scan, name: str, copies: Sequence[Copy]) -> Likeness:
@@ -51,9 +56,11 @@ def _likeness(scan: Scan, name: str, copies: Sequence[Copy]) -> Likeness:
     recorded = [copy.marks for copy in copies if copy.marks]
     same_repository = _is_same_repository(ours, recorded)
     other_repository = same_repository is False
-    same_name = name.partition("/")[0] == scan.name
+    same_name = name.partition("/")[0] == scan.origin.folder_name
     same_place = any(theirs.place == ours["place"] for theirs in recorded)
-    if (same_name and same_repository) or (same_place and not other_repository):
+    # A CI runner checks different repositories out in one place.
+    both_in_git = ours["remote_path"] and any(theirs.repository or theirs.remote_path for theirs in recorded)
+    if (same_name and same_repository) or (same_place and (same_repository or not both_in_git)):
         return Likeness.SAME_ORIGIN
     if other_repository or not same_name:
         # With the same files, it may be a fork or a second edition, or this folder at a new address or mount.

@@ -16,8 +16,7 @@ class Lister:
         self._pause = min(timeout / 10, 1)
         self._erased: set[str] = set()  # The ids of documents whose metadata someone has really removed.
 
-    async def documents(self, writer: Writer, force: bool = False) -> list[Stored]:
-        """With `force`, believe that the metadata was removed even if no document in the dataset has any."""
+    async def documents(self, writer: Writer) -> list[Stored]:
         history = []
         for attempt in range(_ATTEMPTS):
             await asyncio.sleep(self._pause if attempt else 0)
@@ -27,11 +26,11 @@ class Lister:
                 return listing
             history.append(missing)
         always_missing = missing == set.intersection(*history)
-        if always_missing and (force or any(stored.metadata for stored in listing)):
+        if always_missing and any(stored.metadata for stored in listing):
             self._erased |= missing
             return listing
         raise Unavailable(
             "RAGFlow lists the synced documents without their metadata, as it does while its search engine is down. "
-            "The sync has stopped, so that no metadata is lost. Sync again later, or use --force if someone has "
-            "removed the metadata of all documents."
+            "The sync has stopped, so that no metadata is lost. Sync again later. If someone has removed all the "
+            "metadata, add any key to one document in RAGFlow first."
         )

@@ -31,6 +31,7 @@ _UPLOAD_NAME = re.compile(
     - (?P<digest>[0-9a-f]{{32}})
     - (?P<generation>[0-9]{{1,9}})
     - [0-9a-f]{{8}}     # random, so that two runs never upload under one name
+    (\(\d+\))?        # RAGFlow's number, if one upload arrived twice
     \.
     """,
     re.VERBOSE,
@@ -54,7 +55,7 @@ class Marks(_AnyVersion):
     remote_host: str | None = None
     remote_path: str | None = None
     folder_name: str | None = None
-    moved_from: str | None = None  # The key of the path whose document this one replaces.
+    moved_from: str | None = None  # The id of the document that this one replaces, if that had another path.
     default_parser: str | None = None  # The key of the parser settings that the document got at its upload.
     front_matter: list[str] | None = None  # The metadata keys that come from the file.
 
@@ -95,6 +96,16 @@ class Copy(NamedTuple):
     @property
     def parsed(self) -> bool:
         return self.stored.document.state == "done" and not self.failure
+
+    @property
+    def is_bare_upload(self) -> bool:
+        """Whether it is only what an interrupted run left, which nobody can miss."""
+        return not self.marks and not self.stored.started
+
+    @property
+    def has_settings(self) -> bool:
+        """Whether someone has set anything on it that its successor must inherit."""
+        return bool(self.added_metadata) or self.has_own_parser or not self.stored.document.enabled
 
     @property
     def has_no_text(self) -> bool:
@@ -154,21 +165,27 @@ def origin_fields(origin: Origin) -> Json:
 
 def metadata(marks: Marks, file: File, copy: Copy, added: Json) -> Json:
     """All the metadata that the copy should have: its link, the file's front matter, `added`, and the marks."""
-    # Where a person has set a key to another value, that value stays, and the key does not count as the file's.
-    from_file = {name: value for name, value in file.front_matter.items() if str(added.get(name, value)) == str(value)}
-    if marks.url and not str(from_file.get("url")).startswith(("http://", "https://")):
-        from_file.pop("url", None)  # Site generators use this key for a path.
-    marks = marks.model_copy(update={"front_matter": list(from_file) or None})
+    keys = _front_matter_keys(file, added, has_link=bool(marks.url))
     # A key is written to a copy only once, since RAGFlow may refuse its value, or store it in another form.
-    written = {name: copy.stored.metadata.get(name) for name in copy.front_matter_keys if name in from_file}
-    from_file = {name: value for name, value in (from_file | written).items() if value is not None}
+    sources = {name: copy.stored.metadata if name in copy.front_matter_keys else file.front_matter for name in keys}
+    front_matter = {name: source[name] for name, source in sources.items() if name in source}
     link = {"url": marks.url} if marks.url else {}
-    return link | from_file | added | {KEY: marks.model_dump_json(exclude_none=True)}
+    marks = marks.model_copy(update={"front_matter": keys or None})
+    return link | front_matter | added | {KEY: marks.model_dump_json(exclude_none=True)}
+
+
+def _front_matter_keys(file: File, added: Json, has_link: bool) -> list[str]:
+    """The keys that the file decides. A key that a person has added with another value is not among them."""
+    keys = [name for name, value in file.front_matter.items() if str(added.get(name, value)) == str(value)]
+    if has_link and "url" in keys and not str(file.front_matter["url"]).startswith(("http://", "https://")):
+        keys.remove("url")  # Site generators use this key for a path.
+    return keys
 
 
 def was_marked(stored: Stored) -> bool:
-    """Whether a sync has written marks to the document. It does so before it asks for the parse."""
-    return stored.started and bool(_UPLOAD_NAME.match(stored.location))
+    """Whether a sync has written marks to the document. It does so when it renames it, before the parse."""
+    is_renamed = stored.document.name != stored.location
+    return (is_renamed or stored.started) and bool(_UPLOAD_NAME.match(stored.location))
 
 
 def sync_names(listing: Iterable[Stored]) -> set[str]:

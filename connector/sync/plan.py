@@ -1,7 +1,7 @@
 """What a folder and a listing of its dataset call for. Nothing here sends a request."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from enum import Enum, auto
 from posixpath import basename
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from connector.sync.scan import Doubt, Scan
 from connector.text import count, quote
 
 _FEW_DELETIONS = 5
+_SAME_IN_EVERY_CHECKOUT = ("remote_host", "remote_path", "folder_name")
 
 
 class Step(Enum):
@@ -30,7 +31,7 @@ class Step(Enum):
 class Policy(NamedTuple):
     link_base: str | None  # None keeps the one that most documents have.
     force: bool  # Delete the documents of missing files even if the scan has a doubt.
-    update_origin: bool  # Record this folder as the origin in the marks of unchanged documents too.
+    new_origin: Container[str]  # The paths whose documents record this folder as their origin, even if unchanged.
 
 
 class Plan:
@@ -49,15 +50,17 @@ class Plan:
         self._documents = len(by_path)
         self.copies = {path: by_path.pop(marks.key(path), []) for path in scan.files}
         missing = {copies[0].path: copies for copies in by_path.values()}
-        self.left_out = {path for path in missing if scan.left_out(path)}  # Their documents stay.
-        self.gone = {path: copies for path, copies in missing.items() if path not in self.left_out}
+        self.unsent = {path for path in missing if scan.is_skipped_or_failed(path)}  # Their documents stay.
+        self.gone = {path: copies for path, copies in missing.items() if path not in self.unsent}
         self._follow_moves(same_name=True)
         self._follow_moves(same_name=False)
         self.kept = Counter[Doubt]()  # The number of documents that stay for each doubt.
-        for path, copies in list(self.gone.items()):
-            if not policy.force and any(copy.marks or copy.parsed for copy in copies) and (doubt := scan.doubt(path)):
-                self.kept[doubt] += 1
-                del self.gone[path]
+        if not policy.force:
+            self._keep_doubtful()
+
+    def deletions(self) -> list[str]:
+        """The paths that lose their document."""
+        return [path for path, copies in self.gone.items() if not all(copy.is_bare_upload for copy in copies)]
 
     def step(self, file: File) -> Step | None:
         """Only the newest copy can stay. Were an older one kept, two runs could each delete the other's."""
@@ -75,8 +78,8 @@ class Plan:
 
     def failure(self, file: File, copy: Copy) -> str:
         """Why the copy cannot take over, if it cannot. RAGFlow reports no error for a scan or for garbled text."""
-        is_hollow = copy.has_no_text and copy.holds(file) and not file.blank
-        if is_hollow and any(other.stored.document.chunk_count for other in self.copies[file.path]):
+        lost_its_text = copy.has_no_text and copy.holds(file) and not file.blank
+        if lost_its_text and any(other.stored.document.chunk_count for other in self.copies[file.path]):
             return "RAGFlow found no text in it, so its old text stays; if it has none, delete its document there"
         return f"RAGFlow could not parse it: {quote(copy.failure, 300)}" if copy.failure else ""
 
@@ -132,18 +135,18 @@ class Plan:
         """A copy normally keeps the origin in its marks, so that a fresh checkout costs no write."""
         changes: Json = {"link_base": self.policy.link_base}
         if copy.marks:
-            lasting = ("remote_host", "remote_path", "folder_name")
-            if self.policy.update_origin and any(getattr(copy.marks, name) != self._origin[name] for name in lasting):
+            differs = any(getattr(copy.marks, name) != self._origin[name] for name in _SAME_IN_EVERY_CHECKOUT)
+            if file.path in self.policy.new_origin and differs:
                 changes |= self._origin
             return copy.marks.model_copy(update=changes)
-        old_paths = (old.path_key for old in self.copies[file.path] if old.path_key != copy.path_key)
+        moved = (old.id for old in reversed(self.copies[file.path]) if old.path_key != copy.path_key)
         return Marks(
             version=marks.VERSION,
             folder=self.scan.name,
             path=file.path,
             digest=copy.digest,
             generation=copy.generation,
-            moved_from=next(old_paths, None),
+            moved_from=next(moved, None),
             default_parser=None if copy.stored.started else marks.key(copy.stored.parser),
             **changes,
             **self._origin,
@@ -151,12 +154,18 @@ class Plan:
 
     def check_deletions(self) -> None:
         """A wrong path or an empty mount looks like a folder whose files were deleted."""
-        going = sum(any(copy.parsed for copy in copies) for copies in self.gone.values())
+        going = len(self.deletions())
         if going > _FEW_DELETIONS and going > self._documents / 2:
             raise Refused(
                 f"This would delete {going} of the folder's {count(self._documents, 'document')}, so nothing was "
                 "changed. If that is meant, run ragflow-mcp sync with --force."
             )
+
+    def _keep_doubtful(self) -> None:
+        for path in self.deletions():
+            if doubt := self.scan.doubt(path):
+                self.kept[doubt] += 1
+                del self.gone[path]
 
     def _follow_moves(self, same_name: bool) -> None:
         """The copies of a moved file become the old copies of its new path, and so stay until that has parsed."""
@@ -181,7 +190,7 @@ def _continues_move(copy: Copy, old: Copy, new_path: str) -> bool:
     """Whether `copy` was uploaded to replace `old`. A file that already had its own document is no move."""
     if copy.path_key != marks.key(new_path) or copy.generation <= old.generation:
         return False
-    return not copy.parsed or (copy.marks is not None and copy.marks.moved_from == old.path_key)
+    return not copy.parsed or (copy.marks is not None and copy.marks.moved_from == old.id)
 
 
 def _usual_link_base(copies: Sequence[Copy]) -> str:

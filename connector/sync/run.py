@@ -10,7 +10,7 @@ from connector.ragflow.rate_limit import RateLimitRetry
 from connector.ragflow.writes import Writer
 from connector.sync import dataset as datasets
 from connector.sync.apply import Run
-from connector.sync.identity import is_recognized, sync_name
+from connector.sync.identity import paths_to_mark_with_origin, sync_name
 from connector.sync.listing import Lister
 from connector.sync.plan import Plan, Policy
 from connector.sync.report import Progress, Report
@@ -37,8 +37,8 @@ async def sync(
     if not scan.files and not scan.failed and not options.force:
         skipped = f" ({count(len(scan.skipped), 'file')} skipped)" if scan.skipped else ""
         raise Refused(
-            f"The folder {quote(scan.name)} is empty of files to sync{skipped}, so nothing was changed. Check the "
-            "path or the mount. To delete its documents, run ragflow-mcp sync with --force."
+            f"The folder {quote(scan.name)} is empty, or has no files to sync{skipped}, so nothing was changed. "
+            "Check the path or the mount. To delete its documents, run ragflow-mcp sync with --force."
         )
     timeout = ragflow.connector.settings.timeout
     ragflow.rate_limit_retry = RateLimitRetry(patience=2 * timeout)
@@ -46,18 +46,17 @@ async def sync(
     dataset = await datasets.find(ragflow, name)
     report = Report(dataset.name if dataset else name, not dataset)
     lister = Lister(timeout)
-    listing = await lister.documents(Writer(ragflow, dataset.id), options.force) if dataset else []
-    update_origin = bool(options.name) and not is_recognized(scan, listing, options.name)
-    policy = Policy(options.link_base, options.force, update_origin)
-    first = last = Plan(replace(scan, name=options.name or sync_name(scan, listing)), listing, policy)
-    _report_left_out(report, first)
-    if first.scan.name != scan.name:
-        report.name = first.scan.name
+    listing = await lister.documents(Writer(ragflow, dataset.id)) if dataset else []
+    scan = replace(scan, name=options.name or sync_name(scan, listing))
+    new_origin = paths_to_mark_with_origin(scan, listing, is_named=bool(options.name))
+    first = last = Plan(scan, listing, Policy(options.link_base, options.force, new_origin))
+    _report_unsent(report, first)
+    if scan.name != scan.origin.folder_name:
+        report.name = scan.name
     if not options.force:
         first.check_deletions()
     changes = {path: first.change(file) for path, file in scan.files.items()}
-    # A copy that never parsed is what a killed run left, not a document that anyone loses.
-    changes |= {path: "deleted" for path, copies in first.gone.items() if any(copy.parsed for copy in copies)}
+    changes |= dict.fromkeys(first.deletions(), "deleted")
 
     if not options.dry_run:
         dataset = dataset or await datasets.create(ragflow, name)
@@ -83,11 +82,11 @@ async def sync(
     return report
 
 
-def _report_left_out(report: Report, plan: Plan) -> None:
+def _report_unsent(report: Report, plan: Plan) -> None:
     """Name what is not uploaded, and say where its documents stay."""
-    stays = "; its document from an earlier sync stays"
+    stays = "; its document from an earlier sync stays searchable until you delete it in RAGFlow"
     report.failed = dict(plan.scan.failed)
-    report.skipped = {path: why + (stays if path in plan.left_out else "") for path, why in plan.scan.skipped.items()}
+    report.skipped = {path: why + (stays if path in plan.unsent else "") for path, why in plan.scan.skipped.items()}
     for doubt, documents in plan.kept.items():
         reasons = report.failed if doubt.is_failure else report.skipped
         reasons[f"{doubt.folder}/"] = f"kept {count(documents, 'document')}, because {doubt.reason}"
@@ -98,8 +97,8 @@ def _report_warnings(report: Report, plan: Plan) -> None:
         warnings = list(file.warnings) if path in report.changes else []
         if missing := plan.missing_front_matter(file):
             warnings.append(
-                f"its metadata lacks the front matter {some([quote(name) for name in missing])}. RAGFlow refuses text "
-                "under a key that first held a date or a number; change the value or the key"
+                f"its metadata lacks the front matter {some([quote(name) for name in missing])}. RAGFlow may have "
+                "refused it, as it does text under a key that first held a date or a number; change it in the file"
             )
         if warnings:
             report.warnings[path] = "; ".join(warnings)

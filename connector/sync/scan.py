@@ -51,7 +51,7 @@ class Scan:
     empty_folders: set[str] = field(default_factory=set)
     default_exclusions: dict[str, str] = field(default_factory=dict)  # Folders, and what each contains.
 
-    def left_out(self, path: str) -> bool:
+    def is_skipped_or_failed(self, path: str) -> bool:
         """Whether the path may still exist, though it cannot be uploaded."""
         return any(part in self.skipped or part in self.failed for part in (path, *_folders(path)))
 

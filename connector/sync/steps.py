@@ -1,15 +1,27 @@
 """The writes of each step. Their order is what lets a kill fall between any two of them."""
 
+import asyncio
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
-from connector.errors import Missing, Refused
+from connector.errors import ConnectorError, KeyRejected, Missing, Refused
 from connector.models import Json
 from connector.ragflow.writes import Denied, Upload, Writer
 from connector.sync import marks
 from connector.sync.files import File
 from connector.sync.marks import Copy
 from connector.sync.plan import Plan
+from connector.text import quote, to_json
+
+_RESTORE_PAUSES = (0, 1, 3)  # In seconds, before each attempt.
+
+
+class MetadataLost(Refused):
+    def __init__(self, file: File, metadata: Json) -> None:
+        super().__init__(
+            f"RAGFlow refused the front matter of {quote(file.path, 200)}, and may have erased the document's "
+            f"metadata, which could not be written back. Check it in RAGFlow. It had: {quote(to_json(metadata), 800)}"
+        )
 
 
 class Steps:
@@ -66,8 +78,8 @@ class Steps:
             for copy in copies
             if self._plan.failure(file, copy) or copy.id in broken_ids or (copy.holds(file) and copy.idle)
         ]
-        if copies and copies[0] in useless and copies[0].added_metadata:
-            useless.remove(copies[0])  # It failed when someone parsed it again. Its successor inherits that metadata.
+        if copies and copies[0] in useless and copies[0].has_settings:
+            useless.remove(copies[0])  # It failed when someone parsed it again. Its successor inherits its settings.
         await self.delete(useless)
         left = [copy for copy in copies if copy not in useless]
         if left and left[-1].path_key == marks.key(file.path):
@@ -86,18 +98,28 @@ class Steps:
         new_keys = [name for name in file.front_matter if name in metadata and name not in copy.stored.metadata]
         try:
             return await self._update(copy, {**changes, "meta_fields": metadata})
-        except (Missing, Refused) as error:
-            if not new_keys or isinstance(error, Denied):
+        except ConnectorError as error:
+            if not new_keys or isinstance(error, Denied | KeyRejected):
                 raise
         accepted = {name: value for name, value in metadata.items() if name not in new_keys}
-        started = await self._update(copy, {**changes, "meta_fields": accepted})
+        started = await self._restore_metadata(file, copy, {**changes, "meta_fields": accepted})
         for name in new_keys:
             try:
                 await self._update(copy, {"meta_fields": accepted | {name: metadata[name]}})
                 accepted[name] = metadata[name]
-            except (Missing, Refused):
-                await self._update(copy, {"meta_fields": accepted})
+            except ConnectorError:
+                await self._restore_metadata(file, copy, {"meta_fields": accepted})
         return started
+
+    async def _restore_metadata(self, file: File, copy: Copy, changes: Json) -> bool:
+        """If people's metadata is at stake, try several times: no later listing could tell what it was."""
+        if not copy.added_metadata:
+            return await self._update(copy, changes)
+        for pause in _RESTORE_PAUSES:
+            await asyncio.sleep(pause)
+            with suppress(ConnectorError):
+                return await self._update(copy, changes)
+        raise MetadataLost(file, copy.added_metadata)
 
     async def _restore_name(self, file: File, copy: Copy) -> None:
         name = self._plan.free_name(file, copy)

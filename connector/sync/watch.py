@@ -47,7 +47,13 @@ async def _watch_until_replaced(folder: Path, changed: asyncio.Event) -> None:
     exclusions = Exclusions(root)
     is_first = True  # The first sync waits for the first batch, so that no change falls between the two.
     async with aclosing(batches):
-        async for batch in batches:
+        while True:
+            try:
+                batch = await anext(batches)
+            except RuntimeError as error:  # watchfiles fails on a new file whose name is not UTF-8.
+                if is_first:  # Starting again would not help.
+                    raise OSError(error) from None
+                return
             current = folder.stat()
             # A new folder can get the inode of a deleted one, so the event is checked too.
             if not os.path.samestat(watched, current) or (Change.deleted, str(root)) in batch:
@@ -56,9 +62,8 @@ async def _watch_until_replaced(folder: Path, changed: asyncio.Event) -> None:
                 raise SettingsError(
                     "The mounted folder was deleted on the host. Restart the container to mount it again."
                 )
-            if any(Path(name).name in IGNORE_FILES for _, name in batch):
-                exclusions = Exclusions(root)
             if is_first or any(_matters(change, Path(name), root, exclusions) for change, name in batch):
+                exclusions = Exclusions(root)  # The ignore files may have changed too.
                 changed.set()
             is_first = False
 
