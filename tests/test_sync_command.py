@@ -148,6 +148,15 @@ async def test_watching_follows_a_folder_that_is_renamed_away_or_rebuilt(site):
         await until(lambda: site.texts() == {"a.md": "three", "b.md": "four"})
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name.")
+async def test_watching_goes_on_after_a_file_whose_name_is_not_utf8(site):
+    site.write({"a.md": "one"})
+    async with process("sync", str(site.folder), "--watch", env=variables(site.backend)) as child:
+        await child.stdout.readline()
+        site.write({"caf\udce9.md": "two"})
+        assert b"its name is not UTF-8" in await asyncio.wait_for(child.stdout.readline(), 30)
+
+
 async def test_watching_overlooks_what_is_left_out_until_the_rules_change(site, monkeypatch):
     async def is_noticed(files):
         changed.clear()

@@ -50,9 +50,9 @@ async def _watch_until_replaced(folder: Path, changed: asyncio.Event) -> None:
         while True:
             try:
                 batch = await anext(batches)
-            except RuntimeError as error:  # watchfiles fails on a new file whose name is not UTF-8.
+            except ExceptionGroup as error:  # watchfiles fails on a new file whose name is not UTF-8.
                 if is_first:  # Starting again would not help.
-                    raise OSError(error) from None
+                    raise OSError(error.exceptions[0]) from None
                 return
             current = folder.stat()
             # A new folder can get the inode of a deleted one, so the event is checked too.
