@@ -60,7 +60,7 @@ class Replay:
     def hits(self, dataset_id: str, question: str, threshold: float, size: int) -> list[Json]:
         """From the recorded ranking that such a request earns."""
         dataset = self.datasets[dataset_id]
-        name = "threshold_0.2_of_64" if threshold else questions.WIDE if size == 63 else "threshold_0_of_64"
+        name = "threshold_0.2_of_64" if threshold >= 0.2 else questions.WIDE if size == 63 else "threshold_0_of_64"
         rankings = dataset["rankings"]
         ranking = rankings.get(name, {}).get(question, rankings[questions.WIDE][question])
         return [

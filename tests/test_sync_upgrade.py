@@ -11,7 +11,7 @@ from tests.fake import faults
 from tests.harness import ROOT
 from tests.syncing import QUICK, Site, assert_no_write
 
-LISTING = json.loads((ROOT / "tests/recordings/synced_by_0a36a0f.json").read_text("utf-8"))["docs"]
+LISTING = json.loads((ROOT / "tests/synced_by_0a36a0f.json").read_text("utf-8"))["docs"]
 PUMP = '---\nowner: bob\nyear: 2024\ntags: [pump, "seals, shaft"]\n---\n# Pump\n\nReplace the shaft seal yearly.\n'
 GERMAN = "Die Dichtung für die Pumpe hält länger, wenn das Öl regelmäßig geprüft wird.\r\n"
 FILES = {
