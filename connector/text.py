@@ -28,11 +28,13 @@ def detect_encoding(data: bytes) -> str:
     import chardet  # Imported late, since most starts read no file.
 
     found = chardet.detect(data, max_bytes=len(data) + 1)
-    return (found["encoding"] or "utf-8") if found["confidence"] >= _MIN_CONFIDENCE else "Windows-1252"
+    if found["confidence"] < _MIN_CONFIDENCE:
+        return "Windows-1252"
+    return found["encoding"] or "utf-8"
 
 
 def guess_warning(encoding: str) -> str:
-    """What to tell the user about a file in this encoding. Empty if the bytes or a byte order mark prove it."""
+    """What to tell the user about a file in this encoding. Empty if the encoding is certain."""
     if encoding.lower() in ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"):
         return ""
     return f"is not valid UTF-8 and was read as {encoding}. If it looks garbled, save it as UTF-8."

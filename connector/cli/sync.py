@@ -35,7 +35,7 @@ class _Console(Progress):
         self._sent: set[str] = set()
         self._deleted: set[str] = set()
         tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which our abrupt exit would leak.
-        self._logger = None if sys.stderr.isatty() else asyncio.create_task(self._log_progress())
+        self._log_task = None if sys.stderr.isatty() else asyncio.create_task(self._log_progress())
 
     def left(self, files: int) -> None:
         self._left = files
@@ -58,8 +58,8 @@ class _Console(Progress):
             sys.stdout.flush()
 
     def close(self) -> None:
-        if self._logger:
-            self._logger.cancel()
+        if self._log_task:
+            self._log_task.cancel()
         if self._bar is not None:
             self._bar.close()
 

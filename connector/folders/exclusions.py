@@ -59,11 +59,12 @@ class Exclusions:
     def excludes(self, path: Path, is_folder: bool = False) -> bool:
         """Whether the path or one of its parent folders is left out, for any reason."""
         folders = [parent for parent in reversed(path.parents) if self._root in parent.parents]
-        if is_folder:
-            folders.append(path)
-        if any(self.is_ignored(folder, is_folder=True) or self.default_reason(folder) for folder in folders):
+        if any(map(self._excludes_folder, folders)):
             return True
-        return self.is_ignored(path, is_folder)
+        return self._excludes_folder(path) if is_folder else self.is_ignored(path, is_folder=False)
+
+    def _excludes_folder(self, folder: Path) -> bool:
+        return self.is_ignored(folder, is_folder=True) or bool(self.default_reason(folder))
 
     def _is_included_by_name(self, folder: Path) -> bool:
         files = self._rules_in(folder.parent).ragflow

@@ -43,7 +43,7 @@ class Caller:
         self.requests = 0
         self.cache_hits = 0
         self.cache_misses = 0
-        self.rate_limit_retry: RateLimitRetry | None = None  # A sync sets this. A search would rather fail.
+        self.rate_limit_retry: RateLimitRetry | None = None  # Set by a sync. A search does not wait out a rate limit.
         self._key = key
         self._held: dict[Hashable, int] = {}
         self._held_bytes = 0

@@ -13,10 +13,10 @@ _LONGEST_RETRY_AFTER = 300
 
 
 class RateLimitRetry:
-    """Sends refused requests again, one at a time, until nothing has been accepted for `patience` seconds."""
+    """Sends refused requests again, one at a time, until nothing has been accepted for `max_wait` seconds."""
 
-    def __init__(self, patience: float) -> None:
-        self._patience = patience
+    def __init__(self, max_wait: float) -> None:
+        self._max_wait = max_wait
         self._queue = asyncio.Lock()
         self._refused_since: float | None = None
 
@@ -34,7 +34,7 @@ class RateLimitRetry:
         pause = _FIRST_PAUSE
         while response.status in _LIMITED:
             self._refused_since = self._refused_since or time.monotonic()
-            if time.monotonic() - self._refused_since > self._patience:
+            if time.monotonic() - self._refused_since > self._max_wait:
                 break
             await asyncio.sleep(max(pause, min(retry_after(response), _LONGEST_RETRY_AFTER)))
             pause = min(pause * 2, _LONGEST_PAUSE)

@@ -124,7 +124,7 @@ class Writer:
         """Give `target` the chunk method and parser settings of `source`."""
         wanted, current = json.loads(source.parser), json.loads(target.parser)
         changes = {name: value for name, value in wanted.items() if value and value != current[name]}
-        if "chunk_method" in changes:  # Without settings of its own, a new method resets them.
+        if "chunk_method" in changes:  # A new method resets the settings, unless the request includes them.
             changes["parser_config"] = wanted["parser_config"]
         try:
             await self.update(target.id, changes)
@@ -140,7 +140,7 @@ class Writer:
         try:
             await self._post(f"{DATASETS}/{paths.segment(self._dataset_id)}/chunks", ids)
         except UnknownRoute:
-            await self._post(f"{self._path}/parse", ids)  # The route that 1.x documents.
+            await self._post(f"{self._path}/parse", ids)  # The route that a live 1.x is known to have.
         except ConnectorError as error:
             if "/documents/ingest" not in error.reply.message:  # The route for a dataset with an ingestion pipeline.
                 raise
@@ -184,14 +184,16 @@ class Writer:
     def _stored(self, row: Json) -> Stored:
         document = parse.document(row, self._dataset_id)
         metadata = row.get("meta_fields")
-        signs = [row.get(name) for name in ("progress", "progress_msg", "ingestion_status", "latest_ingestion_event")]
+        reported = [
+            row.get(name) for name in ("progress", "progress_msg", "ingestion_status", "latest_ingestion_event")
+        ]
         return Stored(
             id=document.id,
             document=document,
             location=str(row.get("location") or ""),
             metadata=metadata if isinstance(metadata, dict) else {},
             started=_started(row),
-            activity=hash(str(signs)) if any(signs) else 0,
+            activity=hash(str(reported)) if any(reported) else 0,
             queued=row.get("ingestion_status") in ("CREATED", "SCHEDULED"),
             parser=_parser(row),
         )

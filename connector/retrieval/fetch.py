@@ -85,7 +85,7 @@ class Fetcher:
 
     async def _window(self, query: Query, depth: int, limit: int) -> Window:
         # RAGFlow would apply a threshold to the raw cosine too, and so lose hits whose blended score passes.
-        # With no vector weight, every score on 1.x with Infinity is 0.
+        # With a vector weight of 0, 1.x on Infinity scores every hit 0, so only a threshold of 0 keeps them.
         query = query._replace(similarity_threshold=_LOWEST_THRESHOLD if query.vector_similarity_weight else 0.0)
         if depth > 1:
             window = await retrieve_page(self._ragflow, query, depth, limit // _LATER_PAGES)

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from connector import limits
 from connector.errors import ConnectorError, KeyRejected, Unavailable
@@ -35,7 +36,11 @@ _TIMEOUTS_IN_THE_QUEUE = 60  # Behind the files of other datasets, a queued docu
 _EXCEPTION = 100  # RAGFlow's code. After one, a document reads as parsing for ever.
 _FATAL = (Denied, KeyRejected, MetadataLost)
 
-Job = tuple[Step, Sequence[str], Callable[[], Awaitable[None]]]
+
+class Job(NamedTuple):
+    step: Step
+    paths: Sequence[str]
+    run: Callable[[], Awaitable[None]]
 
 
 class Run:
@@ -69,9 +74,9 @@ class Run:
             if not jobs and not waiting:
                 return
             self._interruption = None
-            await self._work([job for job in jobs if job[0] is not Step.UPLOAD])
-            for job in jobs:
-                if job[0] is Step.UPLOAD:
+            await self._work([job for job in jobs if job.step is not Step.UPLOAD])
+            for job in jobs:  # Uploads go one at a time, so that the rest can be dropped after an interruption.
+                if job.step is Step.UPLOAD:
                     await self._work([job])
             await self._raise_fatal_error()
             if due[Step.UPLOAD] or due[Step.START] or waiting or self._interruption:
@@ -116,10 +121,10 @@ class Run:
             if is_new and (failure := self.plan.failure(file, newest)):
                 return failure
         if step is Step.WAIT:
-            patience = self._timeout * (_TIMEOUTS_IN_THE_QUEUE if copies[-1].stored.queued else _TIMEOUTS_IN_A_STALL)
-            if time.monotonic() - self._last_activity > patience:
+            max_wait = self._timeout * (_TIMEOUTS_IN_THE_QUEUE if copies[-1].stored.queued else _TIMEOUTS_IN_A_STALL)
+            if time.monotonic() - self._last_activity > max_wait:
                 return (
-                    f"it is still parsing, with no progress for {patience:.0f} s; sync again later, or cancel its "
+                    f"it is still parsing, with no progress for {max_wait:.0f} s; sync again later, or cancel its "
                     "parse in RAGFlow to have it sent anew"
                 )
         if not self._may_try(step, file.path):
@@ -137,13 +142,13 @@ class Run:
 
     def _jobs(self, due: dict[Step, list[File]], waiting: list[File]) -> Iterator[Job]:
         for file in due[Step.FINISH]:
-            yield Step.FINISH, [file.path], partial(self._steps.finish, file)
+            yield Job(Step.FINISH, [file.path], partial(self._steps.finish, file))
         for file in due[Step.WITHDRAW]:
-            yield Step.WITHDRAW, [file.path], partial(self._withdraw, file)
+            yield Job(Step.WITHDRAW, [file.path], partial(self._withdraw, file))
         for file in due[Step.START]:
-            yield Step.START, [file.path], partial(self._start, file, self.plan.copies[file.path][-1])
+            yield Job(Step.START, [file.path], partial(self._start, file, self.plan.copies[file.path][-1]))
         for batch in self._batches(due[Step.UPLOAD]):
-            yield Step.UPLOAD, [file.path for file in batch], partial(self._upload, batch)
+            yield Job(Step.UPLOAD, [file.path for file in batch], partial(self._upload, batch))
         # A new file may be one that was moved and edited, so what is gone stays until the new ones are searchable.
         arriving = [*due[Step.UPLOAD], *due[Step.START], *waiting]
         if all(any(copy.parsed for copy in self.plan.copies[file.path]) for file in arriving):
@@ -174,17 +179,17 @@ class Run:
                 self.failed[path] = self._errors.get(path, "RAGFlow still lists its document")
         for start in range(0, len(paths), _BATCH_DELETIONS):
             batch = paths[start : start + _BATCH_DELETIONS]
-            yield Step.DELETE, batch, partial(self._delete, batch)
+            yield Job(Step.DELETE, batch, partial(self._delete, batch))
 
     async def _work(self, jobs: Sequence[Job]) -> None:
         queue = iter(jobs)
 
         async def worker() -> None:
-            for step, paths, job in queue:
+            for job in queue:
                 if self._interruption:
                     return
-                self._tries.update((step, path) for path in paths)
-                await self._attempt(paths, job())
+                self._tries.update((job.step, path) for path in job.paths)
+                await self._attempt(job.paths, job.run())
 
         await together(worker() for _ in range(_WORKERS))
 
@@ -210,7 +215,7 @@ class Run:
     async def _upload(self, files: Sequence[File]) -> None:
         uploaded = await self._steps.upload(files)
         self._unmarked.update(copy.id for _, copy in uploaded)
-        await self._work([(Step.START, [file.path], partial(self._start, file, copy)) for file, copy in uploaded])
+        await self._work([Job(Step.START, [file.path], partial(self._start, file, copy)) for file, copy in uploaded])
 
     async def _start(self, file: File, copy: Copy) -> None:
         started = await self._steps.mark(file, copy)

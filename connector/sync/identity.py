@@ -47,7 +47,7 @@ def paths_to_mark_with_origin(scan: Scan, listing: Sequence[Stored], is_named: b
         return set(scan.files)
     remote = scan.origin.remote
     if remote.path != remote.short_path and not any(copy.marks and copy.marks.remote_path for copy in copies):
-        return set(sorted(scan.files)[:1])  # Old marks have only the short path. One document can add the whole.
+        return set(sorted(scan.files)[:1])  # Older marks lack the full path. One document with it is enough.
     return set()
 
 
@@ -75,7 +75,7 @@ def _likeness(scan: Scan, name: str, copies: Sequence[Copy]) -> Likeness:
 
 
 def _is_same_repository(ours: Json, recorded: Sequence[Marks]) -> bool | None:
-    """None where git cannot tell."""
+    """Whether the marks name this folder's repository. None if the git remotes cannot settle that."""
     if not ours["remote_path"]:
         return None
     if any(theirs.remote_path for theirs in recorded):

@@ -99,12 +99,12 @@ class Copy(NamedTuple):
 
     @property
     def is_bare_upload(self) -> bool:
-        """Whether it is only what an interrupted run left, which nobody can miss."""
+        """Whether an interrupted run uploaded this document, and neither marked it nor started its parse."""
         return not self.marks and not self.stored.started
 
     @property
     def has_settings(self) -> bool:
-        """Whether someone has set anything on it that its successor must inherit."""
+        """Whether the document has metadata or settings that its replacement must inherit."""
         return bool(self.added_metadata) or self.has_own_parser or not self.stored.document.enabled
 
     @property
@@ -122,7 +122,7 @@ class Copy(NamedTuple):
 
     @property
     def has_own_parser(self) -> bool:
-        """Whether someone may have changed its parser settings since its upload."""
+        """Whether someone may have changed the document's parser settings since the upload."""
         return self.marks.default_parser != key(self.stored.parser) if self.marks else self.stored.started
 
     @property
@@ -175,7 +175,7 @@ def metadata(marks: Marks, file: File, copy: Copy, added: Json) -> Json:
 
 
 def _front_matter_keys(file: File, added: Json, has_link: bool) -> list[str]:
-    """The keys that the file decides. A key that a person has added with another value is not among them."""
+    """The front matter keys to write, without those that a person has added with another value."""
     keys = [name for name, value in file.front_matter.items() if str(added.get(name, value)) == str(value)]
     if has_link and "url" in keys and not str(file.front_matter["url"]).startswith(("http://", "https://")):
         keys.remove("url")  # Site generators use this key for a path.
@@ -183,7 +183,7 @@ def _front_matter_keys(file: File, added: Json, has_link: bool) -> list[str]:
 
 
 def was_marked(stored: Stored) -> bool:
-    """Whether a sync has written marks to the document. It does so when it renames it, before the parse."""
+    """Whether a sync has marked the document. The marks are written with the rename, before the parse."""
     is_renamed = stored.document.name != stored.location
     return (is_renamed or stored.started) and bool(_UPLOAD_NAME.match(stored.location))
 

@@ -41,7 +41,7 @@ async def sync(
             "Check the path or the mount. To delete its documents, run ragflow-mcp sync with --force."
         )
     timeout = ragflow.connector.settings.timeout
-    ragflow.rate_limit_retry = RateLimitRetry(patience=2 * timeout)
+    ragflow.rate_limit_retry = RateLimitRetry(max_wait=2 * timeout)
     name = options.dataset.strip() or scan.name.strip()
     dataset = await datasets.find(ragflow, name)
     report = Report(dataset.name if dataset else name, not dataset)

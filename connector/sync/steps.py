@@ -112,7 +112,7 @@ class Steps:
         return started
 
     async def _restore_metadata(self, file: File, copy: Copy, changes: Json) -> bool:
-        """If people's metadata is at stake, try several times: no later listing could tell what it was."""
+        """Write the metadata back. Retry if people added some, since RAGFlow may have erased the only record of it."""
         if not copy.added_metadata:
             return await self._update(copy, changes)
         for pause in _RESTORE_PAUSES:
