@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+PARALLEL_PYTEST := "$(BIN)/pytest" -q -n auto --dist worksteal
 QUESTION ?= How often is the shaft seal replaced?
 RESEARCH ?= How often is the shaft seal replaced, how often are the bearings greased, and how soon must an alarm be acknowledged?
 
-.PHONY: demo research install test lint generate lock test-image registry test-live conformance soak bench bench-sync bench-code recall
+.PHONY: demo research install test test-slow lint generate lock test-image registry test-live conformance soak bench bench-sync bench-code recall
 
 # From another folder, so that a .env meant for a real RAGFlow does not apply.
 demo: install
@@ -16,7 +17,10 @@ research: install
 install: $(VENV)/.runtime
 
 test: $(VENV)/.dev
-	"$(BIN)/pytest" -q
+	$(PARALLEL_PYTEST) --ignore=tests/slow
+
+test-slow: $(VENV)/.dev
+	$(PARALLEL_PYTEST) tests/slow
 
 lint: $(VENV)/.dev
 	"$(BIN)/ruff" check .
@@ -28,19 +32,19 @@ generate: $(VENV)/.dev
 	"$(BIN)/python" -m scripts.generate
 
 test-image: $(VENV)/.dev
-	"$(BIN)/pytest" -q checks/image.py
+	"$(BIN)/pytest" -q tests/slow/check_image.py
 
 registry: $(VENV)/.dev
 	"$(BIN)/python" -m scripts.registry "$(REPO)"
 
 test-live: $(VENV)/.dev
-	"$(BIN)/pytest" -q -rs checks/live.py
+	"$(BIN)/pytest" -q -rs tests/slow/check_live.py
 
 conformance: $(VENV)/.dev
-	"$(BIN)/pytest" -q checks/conformance.py
+	"$(BIN)/pytest" -q tests/slow/check_conformance.py
 
 soak: $(VENV)/.dev
-	"$(BIN)/pytest" -q -s checks/soak.py checks/load.py
+	"$(BIN)/pytest" -q -s tests/slow/check_soak.py tests/slow/check_load.py
 
 bench: $(VENV)/.dev
 	"$(BIN)/python" -m bench $(ARGS)

@@ -3,7 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from connector.ragflow import session
 from tests.fake import VERSIONS, FakeRagflow
-from tests.syncing import open_site
+from tests.sync.site import open_site
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -12,8 +12,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _direct_and_quick(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+def _no_proxy_and_short_backoff(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost", prepend=",")
     monkeypatch.setattr(session, "_BACKOFF_SECONDS", 0.001)
 
 

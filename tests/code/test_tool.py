@@ -1,0 +1,305 @@
+"""`ragflow_code` through a client."""
+
+import asyncio
+import json
+
+import pytest
+from aiohttp import web
+from inline_snapshot import snapshot
+
+from connector import limits
+from tests.fake import KEY, VERSIONS, Account
+from tests.fake.files import ServesFiles, upload
+from tests.harness import connect, notes, run, sidecar, variables
+from tests.http_client import assistant_at, bearer
+
+SHOP = {
+    "shop/__init__.py": "",
+    "shop/tax.py": "def rate():\n    return 0.2\n\ndef unused(): ...\n",
+    "shop/cart.py": "from . import tax\n\nclass Cart:\n    def total(self):\n        return tax.rate()\n",
+    "shop/pay.py": "from .cart import Cart\n\ndef pay(cart: Cart):\n    cart.total()\n\ndef log(x):\n    x.total()\n",
+    "notes.py.md": "Not Python.",
+}
+
+
+async def started(version):
+    server = await ServesFiles(version).start()
+    server.shop = server.account.add("Shop")
+    for name, text in SHOP.items():
+        upload(server.shop, name, text)
+    return server
+
+
+@pytest.fixture(params=VERSIONS)
+async def every_version(request):
+    yield (server := await started(request.param))
+    await server.stop()
+
+
+@pytest.fixture
+async def server():
+    yield (server := await started("0.27.0"))
+    await server.stop()
+
+
+async def callers(assistant, symbol="rate", **arguments):
+    return await assistant.call("code", symbol=symbol, relation="callers", **arguments)
+
+
+def names(result):
+    return [row["name"] for row in result["results"]]
+
+
+async def test_the_four_relations(every_version):
+    async with connect(every_version, tools="code") as assistant:
+        assert await assistant.call("code", symbol="rate") == snapshot(
+            {
+                "results": [{"file": "shop/tax.py", "name": "rate", "line": 1, "text": "def rate():"}],
+                "pagination": {"page": 1, "has_more": False},
+                "notes": ["Read 4 Python files."],
+            }
+        )
+        assert (await callers(assistant, "Cart.total"))["results"] == [
+            {"file": "shop/pay.py", "name": "pay", "line": 4, "text": "cart.total()"},
+            {"file": "shop/pay.py", "name": "log", "line": 7, "text": "x.total()", "possible": True},
+        ]
+        assert (await assistant.call("code", symbol="total", relation="Callees"))["results"] == [
+            {"file": "shop/tax.py", "name": "rate", "line": 1, "text": "def rate():", "called_at": 5}
+        ]
+        impact = await assistant.call("code", symbol="rate", relation="impact")
+        assert [(row["name"], row["calls"], row["depth"]) for row in impact["results"]] == [
+            ("Cart.total", "rate", 1),
+            ("pay", "Cart.total", 2),
+            ("log", "Cart.total", 2),
+        ]
+        assert names(await assistant.call("code", symbol="rate", relation="impact", depth=1)) == ["Cart.total"]
+
+
+async def test_an_empty_answer_says_what_it_rests_on(server):
+    async with connect(server, tools="code") as assistant:
+        assert (await callers(assistant, "unused"))["notes"] == [
+            "No call of “unused” was found.",
+            "It may still be called through a decorator, a library's base class or a computed name.",
+            "Read 4 Python files.",
+        ]
+        upload(server.shop, "hooks.py", "from shop import tax\nregister(tax.unused)")
+        assert "as a callback or property is: “hooks.py:2”" in notes(await callers(assistant, "unused"))
+
+
+@pytest.mark.parametrize("use", ["Thread(target=tax.rate)", "def route(x: Annotated[int, Depends(tax.rate)]): ..."])
+async def test_a_callback_is_pointed_out_beside_the_calls(server, use):
+    upload(server.shop, "hooks.py", f"from shop import tax\n{use}")
+    async with connect(server, tools="code") as assistant:
+        result = await assistant.call("code", symbol="rate", relation="impact", depth=1)
+    assert names(result) == ["Cart.total"]
+    assert "“hooks.py:2”" in notes(result)
+
+
+async def test_an_unknown_name_is_told_within_the_budget(server):
+    for number in range(40):
+        upload(server.shop, f"old/script_{number}.py", "\n" * number + "print 'old'")
+    async with connect(server, tools="code") as assistant:
+        error = await assistant.error("code", symbol="rat", max_bytes=1000)
+    assert len(error.encode()) <= 1000
+    assert "shop/tax.py:rate" in error
+    assert "40 more could not be read" in error
+
+
+async def test_files_that_were_uploaded_by_hand(server):
+    loose = server.account.add("Loose")
+    for name, text in SHOP.items():
+        upload(loose, name.removeprefix("shop/"), text)
+    upload(loose, "job.py", "import shop.money.tax\ndef nightly(): shop.money.tax.rate()")
+    async with connect(server, tools="code") as assistant:
+        rows = (await callers(assistant, "shop/tax.py:rate", dataset_id="Loose"))["results"]
+    assert [(row["file"], "possible" in row) for row in rows] == [("cart.py", False), ("job.py", True)]
+
+
+async def test_ambiguous_and_unknown_names(server):
+    upload(server.shop, "shop/fees.py", "def rate(): ...")
+    async with connect(server, tools="code") as assistant:
+        result = await callers(assistant)
+        assert [row["file"] for row in result["results"]] == ["shop/fees.py", "shop/tax.py"]
+        assert "ambiguous" in notes(result)
+        assert names(await callers(assistant, "tax.py:rate")) == ["Cart.total"]
+        assert "Nearest: “shop/cart.py:Cart.total”" in await assistant.error("code", symbol="Cart.totl")
+
+
+async def test_only_what_changed_is_downloaded_again(every_version):
+    async with connect(every_version, tools="code") as assistant:
+        await asyncio.gather(callers(assistant), callers(assistant))
+        await callers(assistant, dataset_id="Shop")
+        assert len(every_version.downloads()) == 3  # The fourth file is empty.
+        edited = upload(every_version.shop, "shop/pay.py", "from .tax import rate\ndef pay(): rate()")
+        assert names(await callers(assistant)) == ["Cart.total", "pay"]
+        assert every_version.downloads()[3:] == [edited.id]
+        edited.enabled = False
+        assert names(await callers(assistant)) == ["Cart.total"]
+
+
+async def test_a_new_dataset_is_seen_at_once_and_a_half_synced_file_is_not(server):
+    async with connect(server, tools="code") as assistant:
+        jobs = server.account.add("Jobs")
+        await callers(assistant)
+        for name in ("job.py", "mcp_sync_1-upload.py"):
+            upload(jobs, name, "from shop.tax import rate\nrate()")
+        rows = (await callers(assistant))["results"]
+    assert [(row["dataset"], row["file"]) for row in rows] == [("Jobs", "job.py"), ("Shop", "shop/cart.py")]
+
+
+async def test_a_file_that_a_sync_is_replacing_counts_once(server):
+    server.shop.documents[1].name = "./shop/tax.py"
+    upload(server.shop, "shop/tax.py", SHOP["shop/tax.py"]).state = "RUNNING"
+    async with connect(server, tools="code") as assistant:
+        assert names(await callers(assistant, "shop/tax.py:rate")) == ["Cart.total"]
+        assert len((await assistant.call("code", symbol="rate"))["results"]) == 1
+
+
+UNREADABLE = {
+    "syntax": ("def broken(:\n", "syntax error at line 1"),
+    "python2": ("x = 1\nprint 'old'\n", "syntax error at line 2"),
+    "brackets": ("(" * 5000 + ")" * 5000, "syntax error"),
+    "signs": ("-" * 20_000 + "1", "nested too deeply"),
+    "attributes": ("a" + ".b" * 10_000 + "()", "nested too deeply"),
+    "nul": ("x = 1\0", "syntax error"),
+    "utf16": ("x = 1".encode("utf-16"), "not UTF-8"),
+    "large": ("#" * (limits.SOURCE_FILE_BYTES + 1), "over 1 MiB"),
+    "dense": ("x = [" + "1," * limits.SOURCE_FILE_TOKENS + "]", "tokens"),
+}
+
+
+@pytest.mark.parametrize("kind", UNREADABLE)
+async def test_an_unreadable_file_is_named_and_harms_nothing_else(server, kind):
+    content, reason = UNREADABLE[kind]
+    upload(server.shop, "bad.py", content)
+    async with connect(server, tools="code") as assistant:
+        result = await callers(assistant)
+        assert "Skipped “bad.py”" in await assistant.error("code", symbol="broken")
+    assert names(result) == ["Cart.total"]
+    assert "Skipped “bad.py”" in notes(result)
+    assert reason in notes(result)
+    assert len(server.downloads()) <= 5
+
+
+@pytest.mark.parametrize(
+    ("encoding", "first_line"), [("utf-8-sig", ""), ("cp1252", "# coding: cp1252"), ("utf-8", "# coding: latin-1")]
+)
+async def test_source_as_editors_save_it(server, encoding, first_line):
+    lines = [first_line, "\f", "from shop.tax import rate", "rate('café')"]
+    upload(server.shop, "saved.py", "\r\n".join(lines).encode(encoding))
+    async with connect(server, tools="code") as assistant:
+        row = (await callers(assistant))["results"][0]
+    assert (row["line"], row["text"]) == (4, "rate('café')")
+
+
+@pytest.mark.parametrize("reply", [{"status": 500}, {"text": "<html>Sign in</html>", "content_type": "text/html"}])
+async def test_a_failed_download_is_named_and_tried_again(server, reply):
+    async def fail(request, seen):
+        return web.Response(**reply) if seen.path.endswith(server.shop.documents[2].id) else None
+
+    server.faults.append(fail)
+    async with connect(server, tools="code") as assistant:
+        assert "Skipped “shop/cart.py”: not downloaded" in notes(await callers(assistant))
+        server.faults.clear()
+        assert names(await callers(assistant)) == ["Cart.total"]
+
+
+async def test_a_file_that_storage_lost_is_not_taken_for_empty(server):
+    server.shop.documents[2].data = b""
+    async with connect(server, tools="code") as assistant:
+        assert "Skipped “shop/cart.py”" in notes(await callers(assistant))
+
+
+async def test_an_old_server_keeps_a_teammates_files(server):
+    server.version, server.user = "0.21.1", "bob"
+    upload(server.shop, "large.py", "#" * (limits.SOURCE_FILE_BYTES + 1))  # Skipped without a download.
+    for number in range(200):
+        upload(server.shop, f"m{number}.py", "x = 1")
+    async with connect(server, tools="code") as assistant:
+        assert "only to the dataset's owner" in await assistant.error("code", symbol="rate")
+    assert len(server.downloads()) < 100
+
+
+@pytest.mark.parametrize(("limit", "value"), [("SOURCE_FILES", 3), ("SOURCE_BYTES", 100)])
+async def test_too_much_is_refused_before_any_download(server, monkeypatch, limit, value):
+    monkeypatch.setattr(limits, limit, value)
+    async with connect(server, tools="code") as assistant:
+        assert "the limit is" in await assistant.error("code", symbol="rate")
+    assert server.downloads() == []
+
+
+async def test_a_call_that_runs_out_of_time_keeps_what_it_read(server):
+    slow = server.shop.documents[2].id
+
+    async def hang(request, seen):
+        if seen.path.endswith(slow):
+            await asyncio.Event().wait()
+
+    server.faults.append(hang)
+    async with connect(server, tools="code", timeout=3) as assistant:
+        assert "3 of 4 Python files downloaded and 0 parsed" in await assistant.error("code", symbol="rate")
+        server.faults.clear()
+        assert names(await callers(assistant)) == ["Cart.total"]
+    assert server.downloads()[3:] == [slow]
+
+
+@pytest.mark.parametrize("max_bytes", [1000, 8000])
+async def test_pages_fit_the_budget_and_hold_each_caller_once(server, max_bytes):
+    functions = "".join(f"def f{number}(): rate('{'泵' * number * 3}')\n" for number in range(60))
+    upload(server.shop, "长" * 80 + ".py", f"from shop.tax import rate\n{functions}")
+    upload(server.shop, "坏" * 80 + ".py", "(")
+    seen, page, more = [], 0, True
+    async with connect(server, tools="code") as assistant:
+        while more:
+            page += 1
+            text = await assistant.text("code", symbol="rate", relation="impact", page=page, max_bytes=max_bytes)
+            assert len(text.encode()) <= max_bytes
+            seen += names(result := json.loads(text))
+            more = result["pagination"]["has_more"]
+        assert "past the end" in notes(await callers(assistant, page=1000))
+    assert sorted(seen) == sorted(["Cart.total", "pay", "log", *(f"f{number}" for number in range(60))])
+
+
+async def test_the_allow_list_holds(server):
+    secret = upload(server.account.add("Secret"), "keys.py", "from shop.tax import rate\ndef rate_of_pay(): rate()")
+    async with connect(server, tools="code", datasets="Shop") as assistant:
+        assert names(await callers(assistant)) == ["Cart.total"]
+        assert "keys.py" not in await assistant.error("code", symbol="rate_of_pay")
+        assert "No dataset" in await assistant.error("code", symbol="rate", dataset_id=secret.dataset.id)
+    assert secret.id not in server.downloads()
+
+
+async def test_credentials_share_no_files(server):
+    server.accounts["other-key"] = Account()
+    same_ids = upload(
+        server.accounts["other-key"].add("Shop"), "shop/tax.py", SHOP["shop/tax.py"].replace("rate", "levy")
+    )
+    same_ids.updated_ms = server.shop.documents[1].updated_ms
+    async with sidecar(variables(server, api_key="", tools="code", MCP_AUTH="passthrough")) as process:
+        for key, own, other in ((KEY, "rate", "levy"), ("other-key", "levy", "rate")):
+            async with assistant_at(f"{process.url}/mcp", bearer(key)) as assistant:
+                assert names(await assistant.call("code", symbol=own)) == [own]
+                assert "No function" in await assistant.error("code", symbol=other)
+
+
+async def test_datasets_without_python_say_so(backend):
+    async with connect(backend, tools="code") as assistant:
+        assert "hold no Python files" in await assistant.error("code", symbol="rate")
+
+
+async def test_the_graph_is_not_imported_before_the_first_call():
+    _, _, err = await run(env={"PYTHONVERBOSE": "1", "RAGFLOW_TOOLS": "all"})
+    assert "connector.tools.code" in err
+    assert "connector.code" not in err
+
+
+@pytest.mark.parametrize(
+    ("tools", "file", "is_pointed_out"),
+    [("all", "gasket.py", True), ("all", "gasket.md", False), ("retrieval", "gasket.py", False)],
+)
+async def test_a_hit_in_python_points_to_the_tool_only_if_it_is_on(backend, tools, file, is_pointed_out):
+    backend.account.add("Source").add(file, ["def gasket(): ..."])
+    async with connect(backend, tools=tools) as assistant:
+        result = await assistant.search("gasket")
+    assert result["chunks"]
+    assert ("ragflow_code" in notes(result)) == is_pointed_out
