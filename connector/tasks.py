@@ -12,7 +12,7 @@ T = TypeVar("T")
 _TURN_SECONDS = 0.005
 
 
-async def paced(items: Iterable[T]) -> AsyncIterator[T]:
+async def yielding(items: Iterable[T]) -> AsyncIterator[T]:
     """The items, with pauses in which other calls run. For loops that would hold the event loop."""
     pause_at = time.monotonic() + _TURN_SECONDS
     for item in items:

@@ -7,8 +7,8 @@ import textwrap
 from connector import limits
 from connector.call import Call
 from connector.models import Json
-from connector.output.reading import HOW_TO_JUMP
-from connector.output.sources import Sources, place_in_words
+from connector.output.document import HOW_TO_JUMP
+from connector.output.sources import Sources, location_in_words
 from connector.retrieval import pipeline
 from connector.retrieval.arguments import SearchArguments
 from connector.text import count, one_line
@@ -35,7 +35,7 @@ async def _search(call: Call, arguments: SearchArguments) -> None:
     for rank, hit in enumerate(results.hits, results.first_rank):
         chunk = hit.chunk
         source = sources.of_chunk(chunk)
-        place = ", ".join([source["document_keyword"], *place_in_words(source)])
+        place = ", ".join([source["document_keyword"], *location_in_words(source)])
         print(one_line(f"{rank}. {place} ({source['dataset_name']}, {chunk.similarity:.2f})"))
         if "url" in source:
             print(_INDENT + one_line(source["url"]))

@@ -1,10 +1,12 @@
 """The size limit of a result, and the shares of it that its parts may take."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from connector import limits
+from connector.models import Json
 from connector.text import clip, json_size, size
 
 _NAME_SHARE = 1 / 20
@@ -67,3 +69,24 @@ def enough_for(content_bytes: int) -> int:
     """A round `max_bytes` that holds this much content with the fields and notes around it."""
     rounded_up = (content_bytes // _ROUND_BYTES + 1) * _ROUND_BYTES
     return min(rounded_up + _BYTES_AROUND_CONTENT, limits.LARGEST_BUDGET)
+
+
+def non_empty(**fields: object) -> Json:
+    """The fields that have something to say."""
+    return {name: value for name, value in fields.items() if value}
+
+
+def pagination(page: int, page_size: int, total: int, has_more: bool, total_name: str) -> Json:
+    pages = math.ceil(total / page_size)
+    return {"page": page, "page_size": page_size, total_name: total, "total_pages": pages, "has_more": has_more}
+
+
+def page_after(shown: int, largest: int = limits.PAGE_SIZE) -> str:
+    """The arguments of the largest page that starts right after the first `shown` rows."""
+    size = next(size for size in range(min(shown, largest), 0, -1) if shown % size == 0)
+    return f"page={shown // size + 1} and page_size={size}"
+
+
+def left_out_note(left_out: int, shown: int) -> str:
+    """`shown` counts the rows of earlier pages too."""
+    return f"{left_out} more did not fit: repeat with {page_after(shown)}."

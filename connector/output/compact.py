@@ -9,7 +9,7 @@ from connector.excerpts.pieces import Piece
 from connector.output import page
 from connector.output.budget import Budget
 from connector.output.formats import LINE_BREAK, ShownHit, View, also_in
-from connector.output.sources import place_in_words
+from connector.output.sources import location_in_words
 from connector.output.tables import with_pipes
 from connector.retrieval import neighbors
 from connector.retrieval.neighbors import HitText
@@ -102,7 +102,7 @@ def _labels_of(view: View, rank: int, entry: ShownHit) -> _Labels:
         metadata = {key: value for key, value in metadata.items() if key != "url"}
     if metadata:
         document.append(f"metadata {to_json(metadata)}")
-    hit = [f"[{rank}] chunk_id {chunk.id}", *place_in_words(source)]
+    hit = [f"[{rank}] chunk_id {chunk.id}", *location_in_words(source)]
     if hit_text.joined_to:
         hit.append(f"joined to {hit_text.joined_to}")
     if copies := also_in(view, hit_text.hit):

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from connector.excerpts.excerpt import Cost
 from connector.models import Json
-from connector.output.fields import non_empty, pagination
-from connector.output.sources import Sources, place_in_words
+from connector.output.budget import non_empty, pagination
+from connector.output.sources import Sources, location_in_words
 from connector.retrieval.neighbors import HitText
-from connector.retrieval.order import Hit
 from connector.retrieval.pipeline import Results
+from connector.retrieval.rescore import Hit
 from connector.settings import Settings
 from connector.text import clip, json_size, one_line, size, to_json
 
@@ -136,7 +136,7 @@ def _markdown_hit(view: View, rank: int, hit: ShownHit) -> str:
     chunk = hit.passage.hit.chunk
     source = view.sources.of_chunk(chunk, hit.passage.pages)
     name = _inline(source["document_keyword"].replace("”", '"'), view.name_bytes)
-    heading = [f"“{name}”", *place_in_words(source), f"relevance {min(max(chunk.similarity, 0), 1):.0%}"]
+    heading = [f"“{name}”", *location_in_words(source), f"relevance {min(max(chunk.similarity, 0), 1):.0%}"]
     if hit.truncated:
         heading.append("truncated")
     ids = [

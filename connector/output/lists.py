@@ -6,8 +6,7 @@ from typing import NamedTuple
 from connector.arguments import ListArguments
 from connector.call import Call
 from connector.models import Json
-from connector.output.budget import Budget
-from connector.output.fields import left_out_note, non_empty, pagination
+from connector.output.budget import Budget, left_out_note, non_empty, pagination
 from connector.text import clip, size, to_json
 
 NO_DATASETS = "This key sees no datasets. Create one in RAGFlow, or have one shared."

@@ -12,8 +12,7 @@ from connector.excerpts import select
 from connector.excerpts.excerpt import GAP, Cost
 from connector.excerpts.structure import may_continue
 from connector.output import formats
-from connector.output.budget import Budget, enough_for, largest_count, notes_within
-from connector.output.fields import left_out_note
+from connector.output.budget import Budget, enough_for, largest_count, left_out_note, notes_within
 from connector.output.formats import Format, ShownHit, View
 from connector.retrieval import neighbors
 from connector.retrieval.neighbors import HitText

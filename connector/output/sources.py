@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from connector import limits
 from connector.models import Chunk, Dataset, Document, Json
 from connector.output import links
-from connector.output.fields import non_empty
+from connector.output.budget import non_empty
 from connector.settings import Settings
 from connector.text import clip
 
@@ -23,7 +23,7 @@ class Sources:
     def of_chunk(self, chunk: Chunk, pages: str = "") -> Json:
         """`pages` is the range that the chunk covers with its neighbors."""
         document = self.of_document(chunk.document)
-        return {"document_keyword": document.pop("document_keyword"), **self.place(chunk, pages), **document}
+        return {"document_keyword": document.pop("document_keyword"), **self.location(chunk, pages), **document}
 
     def of_document(self, document: Document) -> Json:
         fields = {"document_keyword": clip(document.name, self._name_bytes), "document_id": document.id}
@@ -31,7 +31,7 @@ class Sources:
             fields["dataset_name"] = clip(self._dataset_names.get(document.dataset_id, ""), self._name_bytes)
         return fields | {"dataset_id": document.dataset_id} | non_empty(url=self._url(document))
 
-    def place(self, chunk: Chunk, pages: str = "") -> Json:
+    def location(self, chunk: Chunk, pages: str = "") -> Json:
         """Where in its document the chunk lies, and whether it has a picture."""
         if not pages and chunk.page and chunk.last_page and chunk.last_page > chunk.page:
             pages = f"{chunk.page}-{chunk.last_page}"
@@ -42,8 +42,8 @@ class Sources:
         return url if len(url) <= self._name_bytes * _URL_BYTES_PER_NAME_BYTE else ""
 
 
-def place_in_words(source: Json) -> list[str]:
-    """The fields of `Sources.place`, and any `url`, for a format that is prose."""
+def location_in_words(source: Json) -> list[str]:
+    """The fields of `Sources.location`, and any `url`, for a format that is prose."""
     words = []
     if "page" in source:
         words.append(f"page {source['page']}")

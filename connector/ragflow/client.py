@@ -12,7 +12,7 @@ from itertools import chain
 from connector import limits
 from connector.errors import Missing, ModelFailed, Refused, TimedOut, TooLarge, UnknownRoute
 from connector.models import Answer, Chat, Chunk, ChunkPage, Dataset, Document, Json, Picture, Query, Reranker, Window
-from connector.ragflow import parse, paths, retrieval
+from connector.ragflow import endpoints, parse, search_route
 from connector.ragflow.caller import API, DATASETS, PAGE, Caller
 from connector.ragflow.lists import CachedList
 from connector.ragflow.paging import Listing, Source
@@ -78,7 +78,7 @@ class Ragflow(Caller):
 
     def _document_list(self, dataset_id: str, name_part: str = "") -> CachedList[Document]:
         read = partial(parse.document, dataset_id=dataset_id)
-        source = Source(paths.documents(dataset_id), "docs", read, {"keywords": name_part} if name_part else {})
+        source = Source(endpoints.documents(dataset_id), "docs", read, {"keywords": name_part} if name_part else {})
         return CachedList(self, self.connector.documents, source)
 
     def held_document(self, dataset_id: str, document_id: str) -> Document | None:
@@ -118,7 +118,7 @@ class Ragflow(Caller):
         return await self._document_page(dataset_id, {"page": page, "page_size": size, **keywords})
 
     async def _document_page(self, dataset_id: str, query: Json) -> tuple[list[Document], int]:
-        rows, total = parse.rows(await self.json(Request.get(paths.documents(dataset_id), query)), "docs")
+        rows, total = parse.rows(await self.json(Request.get(endpoints.documents(dataset_id), query)), "docs")
         return [parse.document(row, dataset_id) for row in rows], total or len(rows)
 
     async def document(self, dataset_id: str, document_id: str) -> list[tuple[Document, Json]]:
@@ -126,7 +126,7 @@ class Ragflow(Caller):
 
         async def fetch() -> list[tuple[Document, Json]]:
             try:
-                body = await self.json(Request.get(paths.documents(dataset_id), {"id": document_id}))
+                body = await self.json(Request.get(endpoints.documents(dataset_id), {"id": document_id}))
             except Missing:
                 return []
             rows, _ = parse.rows(body, "docs")
@@ -149,7 +149,7 @@ class Ragflow(Caller):
         return document
 
     async def retrieve(self, query: Query, wide: bool) -> Window:
-        return await retrieval.retrieve(self, query, wide)
+        return await search_route.retrieve(self, query, wide)
 
     async def chunk_page(self, document: Document, page: int) -> ChunkPage:
         """A page of the document's chunks in RAGFlow's order, the disabled ones too."""
@@ -180,7 +180,7 @@ class Ragflow(Caller):
         return found[0]
 
     async def _chunks(self, document: Document, query: dict[str, str | int]) -> ChunkPage:
-        body = await self.json(Request.get(paths.chunks(document), query))
+        body = await self.json(Request.get(endpoints.chunks(document), query))
         rows, total = parse.rows(body, "chunks")
         counted = parse.counted_chunks(body)
         if counted and not rows and not total and "id" not in query:
@@ -199,11 +199,11 @@ class Ragflow(Caller):
         # RAGFlow would serve any picture to anyone. Ingestion pipelines keep theirs in one shared bucket.
         if not chunk.image_id.startswith((f"{chunk.dataset_id}-", "imagetemps-")) or "/" in chunk.image_id:
             raise Refused("It is stored outside the chunk's dataset.")
-        of_document = f"{API}/documents/{paths.segment(chunk.document_id)}/images/"  # For the shared bucket on 1.x.
+        of_document = f"{API}/documents/{endpoints.segment(chunk.document_id)}/images/"  # For the shared bucket on 1.x.
         for route in (f"{API}/documents/images/", "/v1/document/image/", of_document):
             try:
                 response = await self.send(
-                    Request.get(route + paths.segment(chunk.image_id), limit=limits.PICTURE_BYTES)
+                    Request.get(route + endpoints.segment(chunk.image_id), limit=limits.PICTURE_BYTES)
                 )
             except TooLarge:
                 raise TooLarge(f"It is over {limits.PICTURE_BYTES // limits.MIB} MiB: open it in RAGFlow.") from None
@@ -242,7 +242,7 @@ class Ragflow(Caller):
         """Through the OpenAI-compatible route, the only one that stores no conversation on any version."""
         body = {"model": "model", "messages": [{"role": "user", "content": question}], "stream": False}
         body |= {"reference": True, "extra_body": {"reference": True}}
-        path = f"{API}/openai/{paths.segment(chat.id)}/chat/completions"
+        path = f"{API}/openai/{endpoints.segment(chat.id)}/chat/completions"
         request = Request(path, method="POST", body=body, runs_model=True)
         secrets = self.connector.settings.secrets
         try:

@@ -4,7 +4,7 @@ from functools import partial
 
 from connector.errors import ConnectorError, FailedReply, Missing
 from connector.models import Dataset, Document
-from connector.ragflow import envelope, parse, paths
+from connector.ragflow import endpoints, envelope, parse
 from connector.ragflow.client import Ragflow
 from connector.ragflow.session import Request
 
@@ -25,14 +25,14 @@ async def count_named(ragflow: Ragflow, dataset: Dataset, name_part: str) -> int
 async def named(ragflow: Ragflow, dataset: Dataset, name_part: str) -> list[Document]:
     """Never cached: a document can be renamed or disabled with no trace in its dataset's row."""
     read = partial(parse.document, dataset_id=dataset.id)
-    return await ragflow.all_rows(paths.documents(dataset.id), "docs", read, keywords=name_part)
+    return await ragflow.all_rows(endpoints.documents(dataset.id), "docs", read, keywords=name_part)
 
 
 async def download(ragflow: Ragflow, document: Document, limit: int) -> bytes:
     """Raises `TooLarge` past `limit` bytes."""
     if document.size == 0:  # RAGFlow answers the download of an empty file with an error.
         return b""
-    path = f"{paths.documents(document.dataset_id)}/{paths.segment(document.id)}"
+    path = f"{endpoints.documents(document.dataset_id)}/{endpoints.segment(document.id)}"
     response = await ragflow.send(Request.get(path, limit=limit))
     # A failure is HTTP 200 too, as JSON, and so is a gateway's login page. Neither comes as an attachment.
     is_message = response.headers.get("Content-Type", "").startswith(("application/json", "text/html"))

@@ -11,7 +11,7 @@ from connector.errors import Refused, Unavailable
 from connector.models import Json
 from connector.ragflow.memory import HELD_BYTES
 from connector.ragflow.untracked import untracked
-from connector.tasks import paced, together
+from connector.tasks import together, yielding
 
 PAGE = 100  # The most that RAGFlow serves from 0.26 on.
 _PASSES = 3
@@ -72,7 +72,7 @@ class Listing(Generic[Row]):
             while missing := [number for number in range(1, _last_page(pages) + 1) if number not in pages]:
                 numbers = iter(missing)
                 await together(work(pages, numbers) for _ in missing[:side_by_side])
-            rows = {row.id: row async for number in paced(sorted(pages)) for row in pages[number].rows}
+            rows = {row.id: row async for number in yielding(sorted(pages)) for row in pages[number].rows}
             if pages is self._pages:  # Otherwise another reader has ended this pass.
                 self._end_pass(rows)
 

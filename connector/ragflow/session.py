@@ -3,20 +3,24 @@
 import asyncio
 import logging
 import random
+import ssl
 import time
+import urllib.request
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
+from fnmatch import fnmatchcase
 from functools import partial
+from ipaddress import ip_address, ip_network
+from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
 import aiohttp
 
 from connector import __version__, limits
-from connector.errors import ConnectorError, Refused, TimedOut, TooLarge, Unavailable
+from connector.errors import ConnectorError, Refused, SettingsError, TimedOut, TooLarge, Unavailable
 from connector.models import Json
-from connector.ragflow.network import private_ca, proxy_for
 from connector.ragflow.turns import Ticket, Turns
 from connector.settings import Settings
 from connector.text import quote
@@ -210,3 +214,37 @@ def retry_after(response: Response) -> float:
         return max(0, parsedate_to_datetime(header).timestamp() - time.time())
     except ValueError:
         return 0
+
+
+def private_ca(bundle: Path | None) -> ssl.SSLContext | None:
+    if bundle is None:
+        return None
+    context = ssl.create_default_context()
+    # From Python 3.13 the default also demands extensions that `openssl req -x509` does not write.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    try:
+        context.load_verify_locations(bundle)
+    except OSError:
+        raise SettingsError("RAGFLOW_CA_BUNDLE holds no readable certificate. Give it a PEM file.") from None
+    return context
+
+
+def proxy_for(base_url: str) -> str | None:
+    """Looked up once: aiohttp's `trust_env` uses a thread for each request, and lets .netrc clash with the key."""
+    url, proxies = urlsplit(base_url), urllib.request.getproxies()
+    proxy = proxies.get(url.scheme)
+    if not proxy or urllib.request.proxy_bypass(url.netloc):
+        return None
+    if any(_covers(url.hostname or "", entry.strip()) for entry in proxies.get("no", "").split(",")):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _covers(host: str, entry: str) -> bool:
+    """NO_PROXY may hold what urllib does not read: ranges such as 10.0.0.0/8, and patterns such as *.example.com."""
+    if "*" in entry:
+        return fnmatchcase(host, entry.lower())
+    try:
+        return ip_address("127.0.0.1" if host == "localhost" else host) in ip_network(entry, strict=False)
+    except ValueError:
+        return False

@@ -15,7 +15,7 @@ from aiohttp.abc import AbstractStreamWriter
 
 from connector.errors import ConnectorError, Missing, Refused, UnknownRoute
 from connector.models import Dataset, Document, Json
-from connector.ragflow import parse, paths
+from connector.ragflow import endpoints, parse
 from connector.ragflow.caller import API, DATASETS, Caller
 from connector.ragflow.pool import Connector
 from connector.ragflow.session import Method, Request
@@ -83,7 +83,7 @@ class Writer:
     def __init__(self, caller: Caller, dataset_id: str) -> None:
         self._caller = caller
         self._dataset_id = dataset_id
-        self._path = paths.documents(dataset_id)
+        self._path = endpoints.documents(dataset_id)
         self._update_method: Method = "PATCH"
 
     async def documents(self) -> list[Stored]:
@@ -112,7 +112,7 @@ class Writer:
     async def update(self, document_id: str, changes: Json) -> bool:
         """Set `name`, `enabled` or the whole of `meta_fields`. Returns whether its parse has been asked for."""
         try:
-            reply = await self._update(f"{self._path}/{paths.segment(document_id)}", changes)
+            reply = await self._update(f"{self._path}/{endpoints.segment(document_id)}", changes)
         except Missing as error:
             # 1.x can say the same of a document that has just been deleted.
             if _is_denial(error) and await self._exists(document_id):
@@ -138,7 +138,7 @@ class Writer:
         """One at a time: a corrupt file ends a batch at an unknown point."""
         ids = {"document_ids": [document_id]}
         try:
-            await self._post(f"{DATASETS}/{paths.segment(self._dataset_id)}/chunks", ids)
+            await self._post(f"{DATASETS}/{endpoints.segment(self._dataset_id)}/chunks", ids)
         except UnknownRoute:
             await self._post(f"{self._path}/parse", ids)  # The route that a live 1.x is known to have.
         except ConnectorError as error:

@@ -8,7 +8,7 @@ from connector import limits
 from connector.errors import ConnectorError
 from connector.models import Dataset, Document, Query, Window
 from connector.ragflow import Ragflow
-from connector.ragflow.retrieval import retrieve, retrieve_page
+from connector.ragflow.search_route import retrieve, retrieve_page
 from connector.tasks import outcomes
 
 # Keeps a request under a default nginx's 1 MB, and under Elasticsearch's 65,536 terms.

@@ -8,8 +8,8 @@ from connector.excerpts.markup import without_noise
 from connector.excerpts.passages import total_probability
 from connector.excerpts.pieces import Piece
 from connector.models import Chunk
-from connector.ragflow.chunk_order import UNKNOWN_ORDER, ChunkOrder, Surroundings
-from connector.retrieval.order import Hit
+from connector.ragflow.reading_order.chunk_order import UNKNOWN_ORDER, ChunkOrder, Surroundings
+from connector.retrieval.rescore import Hit
 from connector.tasks import outcome, together
 from connector.text import clip, quote, some
 

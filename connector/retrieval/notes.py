@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from connector.call import Call
 from connector.models import Dataset, Query
 from connector.retrieval.arguments import SearchArguments
-from connector.retrieval.order import Hit
-from connector.retrieval.ranking import Ranking
+from connector.retrieval.collect import Ranking
+from connector.retrieval.rescore import Hit
 from connector.scope import names, resolve
 from connector.scope.selection import Selection
 from connector.tasks import outcome

@@ -7,11 +7,11 @@ from connector.call import Call
 from connector.errors import Missing, Refused
 from connector.models import Dataset, Query, without_outline
 from connector.retrieval.arguments import DEFAULT_THRESHOLD, SearchArguments
+from connector.retrieval.collect import Ranker, Ranking
 from connector.retrieval.fetch import group_queries
 from connector.retrieval.neighbors import Neighborhood, surround
 from connector.retrieval.notes import page_notes, search_notes
-from connector.retrieval.order import Hit
-from connector.retrieval.ranking import Ranker, Ranking
+from connector.retrieval.rescore import Hit
 from connector.scope import rerankers
 from connector.scope.selection import Selection, searching
 

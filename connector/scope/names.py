@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Protocol, TypeVar
 
 from connector.errors import ArgumentError, Missing
-from connector.tasks import paced
+from connector.tasks import yielding
 from connector.text import first_of, fold, quote, some
 
 _OFFERED = 5
@@ -56,11 +56,11 @@ async def matching_any(references: Sequence[str], items: Sequence[T]) -> dict[st
     """What `matching` gives for each reference, in one pass."""
     keys = {reference: {reference, as_id(reference), fold(reference)} for reference in references}
     candidates: dict[str | None, list[T]] = {key: [] for own in keys.values() for key in own}
-    async for item in paced(items):
+    async for item in yielding(items):
         for key in candidates.keys() & {item.id, fold(item.name)}:
             candidates[key].append(item)
     found = {}
-    async for reference, own in paced(keys.items()):
+    async for reference, own in yielding(keys.items()):
         found[reference] = matching(
             reference, list({item.id: item for key in own for item in candidates[key]}.values())
         )
@@ -70,7 +70,7 @@ async def matching_any(references: Sequence[str], items: Sequence[T]) -> dict[st
 async def unknown(kind: str, reference: str, items: Sequence[Named]) -> Missing:
     """The error for a reference that matches nothing, with what it may have meant."""
     likeness = _likeness(reference)
-    return _unknown(kind, reference, items, [likeness(item) async for item in paced(items)])
+    return _unknown(kind, reference, items, [likeness(item) async for item in yielding(items)])
 
 
 def _likeness(reference: str) -> Callable[[Named], float]:

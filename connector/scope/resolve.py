@@ -11,7 +11,7 @@ from connector.call import Call
 from connector.errors import Missing
 from connector.models import Dataset, Document
 from connector.scope import names
-from connector.tasks import paced, together
+from connector.tasks import together, yielding
 from connector.text import count, fold, quote
 
 
@@ -93,7 +93,7 @@ async def _elsewhere(call: Call, within: Sequence[Dataset], reference: str, seen
             return await documents(call, within, parts, with_metadata=True)
     # A part of a name, as without its extension, needs no further list to say what was meant.
     folded = fold(reference)
-    if holding := [document async for document in paced(seen) if folded in fold(document.name)]:
+    if holding := [document async for document in yielding(seen) if folded in fold(document.name)]:
         raise await names.unknown("document", reference, holding)
     everything = await all_documents(call, within)
     if matches := (await names.matching_any([reference], everything))[reference]:

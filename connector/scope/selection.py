@@ -11,7 +11,7 @@ from connector.models import Dataset, Document
 from connector.ragflow.untracked import untracked
 from connector.scope import resolve
 from connector.scope.filters import Filter, KnownValues
-from connector.tasks import outcome, paced, together, within
+from connector.tasks import outcome, together, within, yielding
 
 _TRUSTED_SECONDS = 30  # An older list of datasets is checked beside the search.
 _WAIT_SECONDS = 3  # For that check, once the search has ended.
@@ -93,12 +93,12 @@ async def with_and_without_text(call: Call, datasets: Sequence[Dataset]) -> tupl
 
 async def matching(call: Call, condition: Filter, documents: Sequence[Document]) -> list[Document]:
     async with call.ragflow.in_time():
-        return untracked([document async for document in paced(documents) if condition.matches(document)])
+        return untracked([document async for document in yielding(documents) if condition.matches(document)])
 
 
 async def explain_no_match(call: Call, condition: Filter, documents: Sequence[Document]) -> str:
     known = KnownValues()
-    async for document in paced(documents):
+    async for document in yielding(documents):
         known.add(document)
     # RAGFlow does not date a change of metadata, so only reading a list again would show one.
     is_old = call.ragflow.freshness.used_old_entry

@@ -25,14 +25,12 @@ def _module(name: str, /, *homes: str, **renamed: str) -> None:
 
 _module("answering", "tools.answer", "scope.chats", chats="scope.chats:allowed_and_refused")
 _module("arguments", "arguments", "retrieval.arguments", "tools.read", "tools.list_documents", "tools.answer")
-_module(
-    "budget", "output.budget", "output.fields", most="output.budget:largest_count", short_notes="search:_short_notes"
-)
+_module("budget", "output.budget", most="output.budget:largest_count", short_notes="search:_short_notes")
 _module("call", "call")
 _module("comparing", "scope.filter_values")
 _module("excerpts", "excerpts.select")
 _module("filters", "scope.filters")
-_module("formats", "output.formats", present="output.fields:non_empty", Entry="output.formats:ShownHit")
+_module("formats", "output.formats", present="output.budget:non_empty", Entry="output.formats:ShownHit")
 _module("lines", "search.excerpt_calls")
 _module("listing", "tools.list_datasets", "tools.list_documents", "tools.list_chats")
 _module("loose", "arguments")
@@ -44,9 +42,9 @@ _module(
     Passage="retrieval.neighbors:HitText",
     passages="retrieval.neighbors:hit_texts",
 )
-_module("outline", "ragflow.chunk_order", Outline="ragflow.chunk_order:ChunkOrder")
+_module("outline", "ragflow.reading_order.chunk_order", Outline="ragflow.reading_order.chunk_order:ChunkOrder")
 _module("presenting", "tools.retrieval")
-_module("ranking", "retrieval.ranking", Source="retrieval.fetch:GroupQuery", sources="retrieval.fetch:group_queries")
+_module("ranking", "retrieval.collect", Source="retrieval.fetch:GroupQuery", sources="retrieval.fetch:group_queries")
 _module("reading", "tools.read")
 _module("relevance", "search.excerpt_calls")
 _module("rerankers", "scope.rerankers")

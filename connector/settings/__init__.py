@@ -1,8 +1,8 @@
 """The settings, and where they come from: flags, then the environment, then .env.local, then .env."""
 
+from connector.settings.field_types import Credential, Format, Lower, Names, bare_credential
+from connector.settings.loading import load
 from connector.settings.model import OPTIONAL_TOOLS, VARIABLES, WRITING_TOOLS, Settings
-from connector.settings.sources import load
-from connector.settings.values import Credential, Format, Lower, Names, bare_credential
 
 __all__ = [
     "OPTIONAL_TOOLS",

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, FilePath, field_validator, model_validator
 
 from connector import limits
-from connector.settings.values import Credential, Folders, Format, Headers, Lower, Names, address
+from connector.settings.field_types import Credential, Folders, Format, Headers, Lower, Names, address
 
 OPTIONAL_TOOLS = ("read", "list_datasets", "list_documents", "list_chats", "answer", "code")
 WRITING_TOOLS = ("refresh",)  # `all` leaves these off.

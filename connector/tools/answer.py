@@ -11,9 +11,8 @@ from connector.excerpts import select
 from connector.excerpts.markup import without_noise
 from connector.excerpts.pieces import Piece
 from connector.models import Json, Reply
-from connector.output.budget import Budget, largest_count
+from connector.output.budget import Budget, largest_count, non_empty
 from connector.output.citations import Cited, number_citations
-from connector.output.fields import non_empty
 from connector.output.sources import Sources
 from connector.scope import chats
 from connector.text import clip, json_size, to_json

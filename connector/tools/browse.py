@@ -7,11 +7,11 @@ from connector.arguments import ListArguments
 from connector.call import Call
 from connector.errors import Refused
 from connector.models import Dataset, Document, Json, without_outline
-from connector.output import lists, reading
-from connector.output.budget import Budget
-from connector.output.fields import non_empty
+from connector.output import document as reading
+from connector.output import lists
+from connector.output.budget import Budget, non_empty
 from connector.output.sources import Sources
-from connector.ragflow.chunk_order import ChunkOrder
+from connector.ragflow.reading_order.chunk_order import ChunkOrder
 from connector.retrieval.arguments import SearchArguments
 from connector.scope import resolve, selection, status
 from connector.text import quote

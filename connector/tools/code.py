@@ -31,8 +31,8 @@ class CodeArguments(Arguments, frozen=True):
 
 async def code(call: Call, arguments: CodeArguments) -> Reply:
     # Late: a server that only lists this tool needs no parser and no thread.
-    from connector.output.code import Question, answer
-    from connector.retrieval.code_index import index_of, on_the_worker
+    from connector.code.index import index_of, on_the_worker
+    from connector.code.results import Question, answer
 
     budget = Budget(arguments.max_bytes or call.settings.max_bytes)
     question = Question(arguments.symbol, arguments.relation, arguments.depth, arguments.page)

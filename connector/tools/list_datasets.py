@@ -4,7 +4,7 @@ from connector.arguments import ListArguments
 from connector.call import Call
 from connector.models import Dataset, Json, Reply
 from connector.output import lists
-from connector.output.fields import non_empty
+from connector.output.budget import non_empty
 from connector.scope import resolve, status
 from connector.tasks import outcome
 from connector.text import clip

@@ -7,7 +7,7 @@ from connector.arguments import Integer, ListArguments, Name, SoughtName
 from connector.call import Call
 from connector.models import Document, Json, Reply, without_outline
 from connector.output import lists
-from connector.output.fields import non_empty
+from connector.output.budget import non_empty
 from connector.scope import resolve, status
 from connector.text import quote
 from connector.tools.base import READ_ONLY, Tool

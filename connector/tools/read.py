@@ -11,7 +11,7 @@ from connector.models import Chunk, Picture, Reply
 from connector.output.budget import Budget, enough_for
 from connector.output.document import UNORDERED, DocumentWriter
 from connector.output.sources import Sources
-from connector.ragflow.chunk_order import UNKNOWN_ORDER, ChunkOrder
+from connector.ragflow.reading_order.chunk_order import UNKNOWN_ORDER, ChunkOrder
 from connector.scope import resolve
 from connector.tasks import outcome
 from connector.text import quote, size, to_json

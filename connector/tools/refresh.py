@@ -11,8 +11,7 @@ from connector.arguments import Arguments, Name
 from connector.call import Call
 from connector.errors import ArgumentError, ConnectorError, SettingsError
 from connector.models import Json, Reply
-from connector.output.budget import Budget
-from connector.output.fields import non_empty
+from connector.output.budget import Budget, non_empty
 from connector.scope import names
 from connector.sync import dataset as datasets
 from connector.sync.credentials import Credentials

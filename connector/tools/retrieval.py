@@ -1,13 +1,13 @@
 """`ragflow_retrieval`: the one tool that is always on."""
 
+import asyncio
+
 from connector.call import Call
 from connector.models import Reply
 from connector.output import compact, formats, page
 from connector.output.budget import Budget
 from connector.retrieval.arguments import SearchArguments
 from connector.retrieval.pipeline import Results, search
-from connector.retrieval.work import off_the_loop
-from connector.text import size
 from connector.tools.base import READ_ONLY, Tool
 from connector.tools.browse import EVERYTHING, browse
 
@@ -25,14 +25,9 @@ async def _write(call: Call, results: Results) -> str:
         return await page.write_full(call, results)
     budget = Budget(results.arguments.max_bytes or call.settings.max_bytes)
 
-    def write() -> str:
-        if name == "compact":
-            return compact.write(call, results, budget)
-        return page.Page(call, results, formats.BUDGETED[name], budget).write()
-
-    questions = results.arguments.questions
-    text = sum(size(chunk.content) for around in results.neighborhoods for chunk in around.chunks)
-    return await off_the_loop(write, text * len(questions), max(questions, key=len))
+    if name == "compact":
+        return await asyncio.to_thread(compact.write, call, results, budget)
+    return await asyncio.to_thread(lambda: page.Page(call, results, formats.BUDGETED[name], budget).write())
 
 
 TOOL = Tool(

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 
 from connector.errors import ConnectorError, Refused
 from connector.models import Chunk, ChunkPage, Document
-from connector.ragflow import families
-from connector.ragflow.chunk_list import ChunkList
 from connector.ragflow.client import Ragflow
-from connector.ragflow.families import Member
 from connector.ragflow.paging import PAGE
-from connector.tasks import paced
+from connector.ragflow.reading_order import families
+from connector.ragflow.reading_order.chunk_list import ChunkList
+from connector.ragflow.reading_order.families import Member
+from connector.tasks import yielding
 
 UNKNOWN_ORDER = "Chunk order is unknown, so neighbors are left out."
 _UNCERTAIN_ORDER = "Chunks share a position, so the order of neighbors is uncertain."
@@ -57,7 +57,7 @@ class ChunkOrder:
     async def chunks(self, start: int = 1) -> AsyncIterator[tuple[int, Chunk]]:
         """The enabled text, once and in order. Each chunk comes with the `start` that leads straight to it."""
         await self._list.page((start - 1) // PAGE + 1)
-        async for index in paced(range(start - 1, self.total)):
+        async for index in yielding(range(start - 1, self.total)):
             if not (await self._list.page(index // PAGE + 1)).chunks:
                 return
             if (member := await self._member(index)) and member.is_read and not await self._stray_children(member):
@@ -111,7 +111,7 @@ class ChunkOrder:
         """The nearest wanted chunks in one direction, and whether a disabled one lies among them."""
         found: list[Chunk] = []
         skipped = passed_disabled = False
-        async for place in paced(range(index + step, index + step * _REACH, step)):
+        async for place in yielding(range(index + step, index + step * _REACH, step)):
             if len(found) == distance or (member := await self._member(place)) is None:
                 break
             if member.chunk.position is not None and wanted(member) and not await self._stray_children(member):
@@ -176,7 +176,7 @@ class ChunkOrder:
     async def _children(self, chunk: Chunk) -> list[Chunk]:
         for number in sorted(self._list.pages.keys() - self._pages_in_texts):
             self._pages_in_texts.add(number)
-            async for other in paced(self._list.pages[number].chunks):
+            async for other in yielding(self._list.pages[number].chunks):
                 self._texts.add(other)
         return self._texts.children(chunk)
 
@@ -194,7 +194,7 @@ class ChunkOrder:
         """The document with each parent where its children are. The list has the parents in no order."""
         await self._list.scan(self._list.last_page)
         rows = [chunk for page in self._list.pages.values() for chunk in page.chunks]
-        families_of = {row.id: await self._stray_children(families.alone(row)) async for row in paced(rows)}
+        families_of = {row.id: await self._stray_children(families.alone(row)) async for row in yielding(rows)}
         times_used = Counter(child.id for children in families_of.values() for child in children)
 
         def place(row: Chunk) -> int:

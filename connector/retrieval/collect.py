@@ -1,5 +1,6 @@
 """One order of hits over all datasets and questions, which no page or page size can change."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +9,10 @@ from itertools import zip_longest
 from connector.errors import ConnectorError
 from connector.models import Query, Window
 from connector.ragflow import Ragflow
-from connector.ragflow.retrieval import goes_on
+from connector.ragflow.search_route import goes_on
 from connector.retrieval.fetch import Fetcher, GroupQuery
-from connector.retrieval.order import Hit, Ordered, identity, order, passes
-from connector.retrieval.work import off_the_loop
+from connector.retrieval.rescore import Hit, Ordered, identity, order, passes
 from connector.tasks import outcome
-
-_SCORING_SPEED = 5  # Scoring a text takes about this many times less than cutting an excerpt from it.
 
 
 @dataclass(frozen=True)
@@ -88,14 +86,10 @@ class Ranker:
         by_question: dict[str, dict[GroupQuery, Window]] = {}
         for group, window in windows.items():
             by_question.setdefault(group.query.question, {})[group] = window
-        return await off_the_loop(
-            lambda: {
-                question: order(own, self._wordings.get(question, ()), self._is_strict)
-                for question, own in by_question.items()
-            },
-            text_bytes=sum(len(hit.content) for window in windows.values() for hit in window.hits) // _SCORING_SPEED,
-            question=max(by_question, key=len, default=""),
-        )
+        return {
+            question: await asyncio.to_thread(order, own, self._wordings.get(question, ()), self._is_strict)
+            for question, own in by_question.items()
+        }
 
     def _distinct(self, hits: Iterable[Hit], query: Query) -> list[Hit]:
         kept: dict[str, Hit] = {}

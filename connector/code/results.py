@@ -6,12 +6,11 @@ from typing import NamedTuple
 from connector import limits
 from connector.code import symbols
 from connector.code.graph import Edge, Graph
+from connector.code.index import Index
 from connector.code.model import Definition
 from connector.errors import Missing
 from connector.models import Dataset, Json
-from connector.output.budget import Budget, notes_within
-from connector.output.fields import non_empty
-from connector.retrieval.code_index import Index
+from connector.output.budget import Budget, non_empty, notes_within
 from connector.text import clip, count, encodable, quote, size, some, to_json
 
 _LINE_BYTES = 200

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from connector.errors import SettingsError
 from connector.settings import env_file
+from connector.settings.field_types import unquote
 from connector.settings.model import VARIABLES, Settings
-from connector.settings.values import unquote
 from connector.text import decode, quote
 
 logger = logging.getLogger(__name__)
