@@ -94,6 +94,7 @@ class Query(NamedTuple):
     use_kg: bool
     toc_enhance: bool
     highlight: bool
+    embedding_model: str = ""  # Not sent to RAGFlow. Requests for the same model share a connection limit.
 
     @property
     def spends_chat_model(self) -> bool:

@@ -1,4 +1,4 @@
-"""Running requests side by side."""
+"""Helpers for running jobs concurrently."""
 
 import asyncio
 import time
@@ -9,21 +9,21 @@ from connector.errors import ConnectorError, TimedOut
 
 T = TypeVar("T")
 
-_TURN_SECONDS = 0.005
+_TIME_SLICE = 0.005  # Seconds.
 
 
 async def yielding(items: Iterable[T]) -> AsyncIterator[T]:
-    """The items, with pauses in which other calls run. For loops that would hold the event loop."""
-    pause_at = time.monotonic() + _TURN_SECONDS
+    """Iterate over `items`, and yield to the event loop every few milliseconds so that other calls can run."""
+    yield_at = time.monotonic() + _TIME_SLICE
     for item in items:
         yield item
-        if time.monotonic() >= pause_at:
+        if time.monotonic() >= yield_at:
             await asyncio.sleep(0)
-            pause_at = time.monotonic() + _TURN_SECONDS
+            yield_at = time.monotonic() + _TIME_SLICE
 
 
 async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `asyncio.gather`, except that the first failure stops the other jobs."""
+    """Run the jobs concurrently like `asyncio.gather`, but cancel the other jobs when one fails."""
     jobs = list(jobs)
     if len(jobs) == 1:  # The usual case needs no task.
         return [await jobs[0]]
@@ -36,7 +36,7 @@ async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
 
 
 async def outcome(job: Awaitable[T]) -> T | ConnectorError:
-    """The job's result or its failure, for work that may fail without failing the call."""
+    """Return the job's result, or its error instead of raising it."""
     try:
         return await job
     except ConnectorError as error:
@@ -44,7 +44,7 @@ async def outcome(job: Awaitable[T]) -> T | ConnectorError:
 
 
 async def within(seconds: float, job: Awaitable[T]) -> T | ConnectorError:
-    """The job's outcome, for work that is not worth a long wait."""
+    """Return the job's `outcome`, or a `TimedOut` error if the job takes longer than `seconds`."""
     try:
         async with asyncio.timeout(seconds):
             return await outcome(job)
@@ -53,7 +53,10 @@ async def within(seconds: float, job: Awaitable[T]) -> T | ConnectorError:
 
 
 async def outcomes(jobs: Sequence[Awaitable[T]], patience: Callable[[], float]) -> list[T | ConnectorError]:
-    """The outcome of each job. Once one has ended, the others have `patience()` seconds more."""
+    """Run the jobs concurrently and return the `outcome` of each.
+
+    Once the first job has ended, the others get `patience()` more seconds before they count as timed out.
+    """
     if len(jobs) < 2:
         return [await outcome(job) for job in jobs]
     tasks = [asyncio.ensure_future(outcome(job)) for job in jobs]

@@ -1,4 +1,8 @@
-"""RAGFlow's HTTP API. Every difference between its versions ends in this package."""
+"""The client for RAGFlow's HTTP API.
+
+`Connector` (pool.py) holds the HTTP session and the caches for the whole process. `Ragflow` (client.py) reads through a
+connector with one API key, and converts the replies of every RAGFlow version to the types in `connector.models`.
+"""
 
 from connector.ragflow.client import Ragflow
 from connector.ragflow.pool import Connector

@@ -1,111 +1,83 @@
-"""The routes that read."""
+"""The routes that read from RAGFlow."""
 
-import asyncio
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from itertools import chain
+from typing import TypeVar
 
 from connector import limits
 from connector.errors import Missing, ModelFailed, Refused, TimedOut, TooLarge, UnknownRoute
 from connector.models import Answer, Chat, Chunk, ChunkPage, Dataset, Document, Json, Picture, Query, Reranker, Window
 from connector.ragflow import endpoints, parse, search_route
-from connector.ragflow.caller import API, DATASETS, PAGE, Caller
-from connector.ragflow.lists import CachedList
-from connector.ragflow.paging import Listing, Source
+from connector.ragflow.cache import Cache, Entry
+from connector.ragflow.caller import API, DATASETS, Caller
+from connector.ragflow.list_cache import ListCache
+from connector.ragflow.paging import ROWS_PER_PAGE
 from connector.ragflow.pool import Connector
-from connector.ragflow.session import Request
-from connector.ragflow.untracked import untracked
-from connector.tasks import together
+from connector.ragflow.session import PoolTimeout, Request
 
-_ENGINE_ROWS = 10_000
-_FEW_PAGES = 10
-_SHORT_DATASET_LIST = 3 * PAGE
+_MAX_LISTED_CHUNKS = 10_000  # The limit of RAGFlow's search engine.
 _RUN_FILTERS = {"failed": "FAIL", "parsing": "RUNNING"}  # Before 1.0.
 _INGESTION_FILTERS = {"failed": ["FAILED"], "parsing": ["CREATED", "SCHEDULED", "RUNNING"]}  # From 1.0.
 
+T = TypeVar("T")
+
 
 class Ragflow(Caller):
-    page_size = PAGE
+    """Reads datasets, documents, chunks and answers with one API key."""
+
+    page_size = ROWS_PER_PAGE
 
     def __init__(self, connector: Connector, key: str) -> None:
         super().__init__(connector, key)
-        self._datasets: Listing[Dataset] | None = None
-        self._datasets_lock = asyncio.Lock()
-        self._lists_read = defaultdict[str, set[Listing[Document]]](set)  # By dataset.
+        self.lists = ListCache(self)
+
+    def renew(self, long_lists: bool = True) -> bool:
+        """Fetch cached data again when it is next needed. Return whether older data has been used.
+
+        Without `long_lists`, lists that take many requests are only checked for uploads, parses and deletions.
+        """
+        return self.lists.renew(long_lists)
+
+    async def cached(self, cache: Cache, key: Hashable, fetch: Callable[[], Awaitable[T]]) -> T:
+        """Return the value that is cached for this API key, or else the result of `fetch`."""
+        return await self.lists.get_value(cache, key, fetch)
 
     async def datasets(self, current: bool = False) -> list[Dataset]:
-        """With `current`, a list from before this call is checked against RAGFlow."""
-        return list((await self._dataset_list(current)).rows.values())
+        """Return the datasets that the key can see. With `current`, a cached list is checked against RAGFlow."""
+        return list((await self.lists.datasets(current)).values())
 
-    def datasets_age(self) -> float:
-        """The seconds by which the last `datasets()` is older than this call."""
-        return self.freshness.started - self._datasets.checked if self._datasets else 0
-
-    async def _dataset_list(self, current: bool) -> Listing[Dataset]:
-        since = self.freshness.oldest_long_list
-        source = Source(DATASETS, "datasets", parse.dataset)
-        cached = CachedList(self, self.connector.datasets, source, short=_SHORT_DATASET_LIST)
-        if not current and not self.freshness.renewed:
-            self._datasets = await cached.get(since, check=False)
-            return self._datasets
-        async with self._datasets_lock:  # One check serves the whole call.
-            own = self._datasets
-            if not (self._shared_deadline and own and own.started >= since and own.checked >= self.freshness.started):
-                own = self._datasets = await cached.get(since)
-            return own
+    async def uncached_datasets(self) -> list[Dataset]:
+        return await self.all_rows(DATASETS, "datasets", parse.dataset)
 
     async def documents(self, dataset_id: str, name_part: str = "") -> list[Document]:
-        return await self._documents(dataset_id, name_part, self.freshness.oldest_accepted)
+        """Return a dataset's documents, or those whose names contain `name_part`."""
+        return await self.lists.documents(dataset_id, name_part)
 
     async def documents_of(self, datasets: Sequence[Dataset]) -> list[Document]:
-        pages = sum(math.ceil((dataset.document_count or 1) / PAGE) for dataset in datasets)
-        since = self.freshness.oldest_long_list if pages > _FEW_PAGES else self.freshness.oldest_accepted
-        lists = await together(self._documents(dataset.id, "", since) for dataset in datasets)
-        return untracked(list(chain.from_iterable(lists)))
-
-    async def _documents(self, dataset_id: str, name_part: str, since: float) -> list[Document]:
-        """The dataset's own row changes with each upload, parse and deletion, so one request checks every list."""
-        dataset = (await self._dataset_list(current=True)).rows.get(dataset_id)
-        version = dataset.version if dataset else None
-        listing = await self._document_list(dataset_id, name_part).get(since, version=version)
-        if self._shared_deadline:
-            self._lists_read[dataset_id].add(listing)
-        return untracked(list(listing.rows.values()))
-
-    def _document_list(self, dataset_id: str, name_part: str = "") -> CachedList[Document]:
-        read = partial(parse.document, dataset_id=dataset_id)
-        source = Source(endpoints.documents(dataset_id), "docs", read, {"keywords": name_part} if name_part else {})
-        return CachedList(self, self.connector.documents, source)
+        return await self.lists.documents_of(datasets)
 
     def held_document(self, dataset_id: str, document_id: str) -> Document | None:
-        """What a cached list or look-up says of a document. It costs no request."""
-        for listing in self._lists_read[dataset_id]:
-            if document_id in listing.rows:
-                return listing.rows[document_id]
-        if looked_up := self.connector.lookups.peek((self.tenant, ("document", dataset_id, document_id))):
-            document: Document = looked_up[0][0]
-            return document
-        whole = self._document_list(dataset_id).held()
-        return whole.rows.get(document_id) if whole else None
+        """Return a document if it is cached. No request is sent."""
+        return self.lists.peek_document(dataset_id, document_id)
 
     async def holds_text(self, dataset: Dataset) -> bool:
-        """Whether there may be something to search. A dataset's count of chunks is a counter, and can be stuck at 0."""
+        """Return whether the dataset may have text to search. RAGFlow's chunk count can be stuck at 0."""
         if not dataset.empty or not dataset.document_count:
             return not dataset.empty
 
         async def fetch() -> bool:
-            documents, total = await self.document_page(dataset.id, "", 1, PAGE)
+            documents, total = await self.document_page(dataset.id, "", 1, ROWS_PER_PAGE)
             return total > len(documents) or any(document.chunk_count for document in documents)
 
         return await self.cached(self.connector.lookups, ("holds text", dataset.id, dataset.version), fetch)
 
     async def latest_documents(self, dataset_id: str, state: str = "") -> tuple[list[Document], int]:
-        """A page of those that changed last, and the total. Before 0.21.1, RAGFlow ignores `state`."""
-        query: Json = {"orderby": "update_time", "page_size": PAGE}
+        """Return a page of the most recently updated documents, and the total.
+
+        `state` can be "failed" or "parsing". Before 0.21.1, RAGFlow ignores it.
+        """
+        query: Json = {"orderby": "update_time", "page_size": ROWS_PER_PAGE}
         if state in _RUN_FILTERS:
             query["ingestion_status"] = _INGESTION_FILTERS[state]
             with suppress(Missing):  # 1.x also reads `run`, and refuses the old value FAIL.
@@ -113,7 +85,7 @@ class Ragflow(Caller):
         return await self._document_page(dataset_id, query)
 
     async def document_page(self, dataset_id: str, name_part: str, page: int, size: int) -> tuple[list[Document], int]:
-        """Never cached: people ask for this to watch parsing go on."""
+        """Return a page of documents, and the total. It is never cached, because people use it to watch a parse."""
         keywords = {"keywords": name_part} if name_part else {}
         return await self._document_page(dataset_id, {"page": page, "page_size": size, **keywords})
 
@@ -122,7 +94,7 @@ class Ragflow(Caller):
         return [parse.document(row, dataset_id) for row in rows], total or len(rows)
 
     async def document(self, dataset_id: str, document_id: str) -> list[tuple[Document, Json]]:
-        """The document with its details, if that dataset holds it."""
+        """Return a list with the document and its details, or an empty list if the dataset lacks the document."""
 
         async def fetch() -> list[tuple[Document, Json]]:
             try:
@@ -136,69 +108,69 @@ class Ragflow(Caller):
         return await self.cached(self.connector.lookups, ("document", dataset_id, document_id), fetch)
 
     def remember(self, hits: Iterable[Chunk]) -> None:
-        for hit in hits:
-            self.connector.documents_hit[self.tenant, hit.document_id] = hit.document._replace(metadata={})
+        """Record the documents of these hits for `document_hit`."""
+        self.lists.remember_hits(hits)
 
     def document_hit(self, document_id: str) -> Document | None:
-        """A document that a recent search found. No route leads from a document's id to its dataset."""
-        if self.freshness.renewed:
-            return None
-        document = self.connector.documents_hit.get((self.tenant, document_id))
-        if document:
-            self.freshness.note_use(fetched_at=-math.inf)
-        return document
+        """Return a document that a recent search found. RAGFlow has no route to find a document by its id alone."""
+        return self.lists.hit_document(document_id)
 
     async def retrieve(self, query: Query, wide: bool) -> Window:
+        """Return the first window of hits, or with `wide` the largest window that RAGFlow serves."""
         return await search_route.retrieve(self, query, wide)
 
     async def chunk_page(self, document: Document, page: int) -> ChunkPage:
-        """A page of the document's chunks in RAGFlow's order, the disabled ones too."""
+        """Return a page of the document's chunks in RAGFlow's order, including disabled chunks."""
         try:
-            return await self._chunks(document, {"page": page, "page_size": PAGE})
+            return await self._chunks(document, {"page": page, "page_size": ROWS_PER_PAGE})
         except Refused:
-            if page * PAGE <= _ENGINE_ROWS:
+            if page * ROWS_PER_PAGE <= _MAX_LISTED_CHUNKS:
                 raise
             raise Refused(
-                f"RAGFlow's search engine lists only the first {_ENGINE_ROWS:,} chunks of a document. "
+                f"RAGFlow's search engine lists only the first {_MAX_LISTED_CHUNKS:,} chunks of a document. "
                 "Start earlier, or search the rest with document_ids."
             ) from None
 
     async def chunk(self, document: Document, chunk_id: str) -> Chunk | None:
+        """Return one chunk, or None if the document has no chunk with this id."""
         try:
-            listed = await self._chunks(document, {"id": chunk_id, "page_size": PAGE})
+            listed = await self._chunks(document, {"id": chunk_id, "page_size": ROWS_PER_PAGE})
         except Missing:
-            await self.chunk_page(document, 1)  # Raises if it is the document that is missing.
+            await self.chunk_page(document, 1)  # This raises an error if the document itself is missing.
             return None
-        except Refused:  # A passing fault, or how 0.17 reports a miss. The list settles which.
+        except Refused:  # Either a transient error, or how 0.17 reports an unknown id. Search the whole list.
             listed = await self.chunk_page(document, 1)
         page = 1
         while not (found := [chunk for chunk in listed.chunks if chunk.id == chunk_id]):
-            if not listed.chunks or page * PAGE >= listed.total:
+            if not listed.chunks or page * ROWS_PER_PAGE >= listed.total:
                 return None
-            page += 1  # The Go server ignores `id` and lists everything.
+            page += 1  # RAGFlow's Go server ignores `id` and lists every chunk.
             listed = await self.chunk_page(document, page)
         return found[0]
 
     async def _chunks(self, document: Document, query: dict[str, str | int]) -> ChunkPage:
         body = await self.json(Request.get(endpoints.chunks(document), query))
         rows, total = parse.rows(body, "chunks")
-        counted = parse.counted_chunks(body)
-        if counted and not rows and not total and "id" not in query:
+        chunk_count = parse.counted_chunks(body)
+        if chunk_count and not rows and not total and "id" not in query:
             raise Refused(
                 "RAGFlow lists no chunks of this parsed document. Up to 0.25.2 it does so for a teammate's dataset: "
                 "use the owner's key, or search with document_ids."
             )
         chunks = [parse.chunk({"docnm_kwd": document.name, **row}, document.dataset_id, document.id) for row in rows]
-        # Up to 0.25.0, RAGFlow serves any chunk under any document.
+        # Up to 0.25.0, RAGFlow returns a chunk even if it belongs to another document.
         own = [chunk for chunk in chunks if (chunk.dataset_id, chunk.document_id) == (document.dataset_id, document.id)]
-        if parse.lists_disabled_document(body):  # Its chunks are enabled if it was disabled before its parse.
+        # A document that was disabled before it was parsed still has enabled chunks.
+        if parse.lists_disabled_document(body):
             own = [chunk._replace(enabled=False) for chunk in own]
-        return ChunkPage(own, total or len(rows), parse.listed_in_order(body), counted)
+        return ChunkPage(own, total or len(rows), parse.listed_in_order(body), chunk_count)
 
     async def picture(self, chunk: Chunk) -> Picture:
-        # RAGFlow would serve any picture to anyone. Ingestion pipelines keep theirs in one shared bucket.
+        """Download the chunk's picture."""
+        # RAGFlow serves any picture to any key, so accept only ids in the chunk's dataset or in the bucket that
+        # ingestion pipelines share.
         if not chunk.image_id.startswith((f"{chunk.dataset_id}-", "imagetemps-")) or "/" in chunk.image_id:
-            raise Refused("It is stored outside the chunk's dataset.")
+            raise Refused("The picture is stored outside the chunk's dataset.")
         of_document = f"{API}/documents/{endpoints.segment(chunk.document_id)}/images/"  # For the shared bucket on 1.x.
         for route in (f"{API}/documents/images/", "/v1/document/image/", of_document):
             try:
@@ -206,13 +178,15 @@ class Ragflow(Caller):
                     Request.get(route + endpoints.segment(chunk.image_id), limit=limits.PICTURE_BYTES)
                 )
             except TooLarge:
-                raise TooLarge(f"It is over {limits.PICTURE_BYTES // limits.MIB} MiB: open it in RAGFlow.") from None
+                raise TooLarge(
+                    f"The picture is over {limits.PICTURE_BYTES // limits.MIB} MiB: open it in RAGFlow."
+                ) from None
             if response.status == 200 and (picture := parse.picture(bytes(response.body))):
                 return picture
-        raise Missing("RAGFlow did not serve it as PNG, JPEG, GIF or WebP.")
+        raise Missing("RAGFlow did not serve the picture as PNG, JPEG, GIF or WebP.")
 
     async def rerankers(self) -> list[Reranker]:
-        """Empty also where a key cannot list models, as before 0.24."""
+        """Return the rerank models. The list is empty before 0.24, where an API key cannot list models."""
 
         async def fetch() -> list[Reranker]:
             with suppress(UnknownRoute, Missing, Refused):
@@ -224,7 +198,7 @@ class Ragflow(Caller):
         return await self.cached(self.connector.lookups, "rerankers", fetch)
 
     async def version(self) -> str:
-        """Empty where a key cannot read it, as before 0.24."""
+        """Return RAGFlow's version. It is empty before 0.24, where an API key cannot read it."""
 
         async def fetch() -> str:
             for root in (API, "/v1"):
@@ -235,11 +209,11 @@ class Ragflow(Caller):
         return await self.cached(self.connector.lookups, "version", fetch)
 
     async def chats(self) -> list[Chat]:
-        """Never cached: the allow-list must see the datasets that an assistant has now."""
+        """Return the chat assistants. They are never cached, because the allow-list needs their current datasets."""
         return await self.all_rows(f"{API}/chats", "chats", parse.chat)
 
     async def ask(self, chat: Chat, question: str) -> Answer:
-        """Through the OpenAI-compatible route, the only one that stores no conversation on any version."""
+        """Ask an assistant through the OpenAI-compatible route. Only that route never stores a conversation."""
         body = {"model": "model", "messages": [{"role": "user", "content": question}], "stream": False}
         body |= {"reference": True, "extra_body": {"reference": True}}
         path = f"{API}/openai/{endpoints.segment(chat.id)}/chat/completions"
@@ -247,11 +221,27 @@ class Ragflow(Caller):
         secrets = self.connector.settings.secrets
         try:
             with suppress(UnknownRoute):  # Before 0.25.1. No model was called.
-                return parse.answer(await self.json(request), self._key, *secrets)
+                return parse.answer(await self.json(request), self.key, *secrets)
             legacy = replace(request, path=request.path.replace("/openai/", "/chats_openai/", 1))
-            return parse.answer(await self.json(legacy), self._key, *secrets)
+            return parse.answer(await self.json(legacy), self.key, *secrets)
+        except PoolTimeout:
+            raise
         except TimedOut:
             raise ModelFailed(
                 "The assistant did not answer in time. Asking again costs again: use ragflow_retrieval, "
                 "or raise RAGFLOW_TIMEOUT."
             ) from None
+
+    # The connector no longer calls the methods below. They stay for programs that were written against a release.
+
+    def datasets_age(self) -> float:
+        return self.lists.datasets_age()
+
+    def doubt_own_lists(self) -> None:
+        self.lists.restart()
+
+    def hold(self, what: Hashable, size: int) -> None:
+        self.lists.count_memory(what, size)
+
+    async def entry(self, cache: Cache, key: Hashable, fetch: Callable[[], Awaitable[object]], since: float) -> Entry:
+        return await self.lists.get_entry(cache, key, fetch, since)

@@ -1,4 +1,4 @@
-"""The paths of RAGFlow's objects. An id is escaped, because it may come from a caller."""
+"""The URL paths of RAGFlow's objects. Ids are escaped, because they can come from a tool's arguments."""
 
 from urllib.parse import quote
 
@@ -7,6 +7,7 @@ from connector.ragflow.caller import DATASETS
 
 
 def segment(identifier: str) -> str:
+    """Escape an id for use as one segment of a path."""
     return quote(identifier, safe="", errors="replace")
 
 

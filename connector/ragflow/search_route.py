@@ -1,4 +1,8 @@
-"""RAGFlow's retrieval route. Only page 1 is sound on every version, so a search asks for a whole window of hits."""
+"""Requests to RAGFlow's retrieval route.
+
+RAGFlow's own paging repeats and skips hits on most versions. So we ask for one large first page, called a window, and
+page through it ourselves. A search that needs more hits then asks for a wide window.
+"""
 
 from contextlib import suppress
 
@@ -6,77 +10,88 @@ from connector import limits
 from connector.errors import Missing, TooLarge, WindowTooWide
 from connector.models import Json, Query, Window
 from connector.ragflow import parse
-from connector.ragflow.caller import API, PAGE, Caller
+from connector.ragflow.caller import API, Caller
+from connector.ragflow.paging import ROWS_PER_PAGE
 from connector.ragflow.session import Request
 
-# RAGFlow ranks 64 candidates, rounded up to a multiple of the page size. From size 64 up, 0.21.1 returns nothing.
-_USUAL_CANDIDATES = 64  # A reranker gets no more: it is paid for each, and many refuse more.
-_FIRST_SIZE = 63
-_FIRST_CANDIDATES = 126
-_NARROW_SIZE = 32
-_MOST_CANDIDATES = 1000  # From 0.27.1, RAGFlow ranks as many as it is asked to, and its later pages are sound.
-_SMALLER_SIZES = (16, 8, 2)  # For huge chunks. Size 1 is unsound.
-_NO_FURTHER = Window([], full=True)
+# By default RAGFlow ranks 64 candidates, rounded up to a multiple of the page size. A reranker never gets more,
+# because providers charge for each candidate and many refuse more.
+_DEFAULT_CANDIDATES = 64
+_WINDOW_SIZE = 63  # With a page size of 64 or more, 0.21.1 returns nothing.
+_MAX_CANDIDATES = 1000  # From 0.27.1, RAGFlow ranks as many candidates as we ask for, and pages through them correctly.
+_FALLBACK_SIZES = (16, 8, 2)  # Tried in turn if a reply is too large. RAGFlow mishandles a page size of 1.
+_UNREACHABLE = Window([], full=True)  # More hits may exist, but we cannot fetch them.
+
+LATER_PAGES = _MAX_CANDIDATES // ROWS_PER_PAGE - 1  # The most pages that can follow the wide window.
 
 
 async def retrieve(caller: Caller, query: Query, wide: bool, limit: int = limits.REPLY_BYTES) -> Window:
-    """The first window of hits, or the widest. A reply may have up to `limit` bytes."""
+    """Fetch the first window of hits, or the wide window. A reply may have up to `limit` bytes."""
     try:
-        return await (_widest if wide else _first)(caller, query, limit)
+        return await (_wide_window if wide else _first_window)(caller, query, limit)
     except TooLarge:
-        return _NO_FURTHER if wide else await _smaller(caller, query, limit)
+        return _UNREACHABLE if wide else await _smaller_window(caller, query, limit)
 
 
-def goes_on(wide: Window, page: int) -> bool:
-    """Whether RAGFlow has ranked hits past this page of the widest window."""
-    return wide.total > page * PAGE and page * PAGE < _MOST_CANDIDATES
+def has_next_page(window: Window, page: int) -> bool:
+    """Return whether RAGFlow has ranked more hits after `window`. The wide window is page 1."""
+    return window.total > page * ROWS_PER_PAGE and page <= LATER_PAGES
 
 
 async def retrieve_page(caller: Caller, query: Query, page: int, limit: int) -> Window:
-    """A later page of the widest window, where it `goes_on`."""
+    """Fetch a page that follows the wide window."""
     try:
-        return await _window(caller, query, PAGE, _MOST_CANDIDATES, limit, page)
+        return await _request(caller, query, ROWS_PER_PAGE, _MAX_CANDIDATES, limit, page)
     except TooLarge:
-        return _NO_FURTHER
+        return _UNREACHABLE
 
 
-async def _first(caller: Caller, query: Query, limit: int) -> Window:
+async def _first_window(caller: Caller, query: Query, limit: int) -> Window:
+    """Ask for the best half of the candidates. Older versions round the candidates up to the same number."""
     if not query.rerank_id:
         with suppress(WindowTooWide):
-            return await _window(caller, query, _FIRST_SIZE, _FIRST_CANDIDATES, limit)
-    return await _window(caller, query, _NARROW_SIZE, _USUAL_CANDIDATES, limit)
+            return await _request(caller, query, _WINDOW_SIZE, 2 * _WINDOW_SIZE, limit)
+    return await _request(caller, query, _DEFAULT_CANDIDATES // 2, _DEFAULT_CANDIDATES, limit)
 
 
-async def _widest(caller: Caller, query: Query, limit: int) -> Window:
-    size, candidates = (_USUAL_CANDIDATES, _USUAL_CANDIDATES) if query.rerank_id else (PAGE, _MOST_CANDIDATES)
+async def _wide_window(caller: Caller, query: Query, limit: int) -> Window:
+    if query.rerank_id:
+        size, candidates = _DEFAULT_CANDIDATES, _DEFAULT_CANDIDATES
+    else:
+        size, candidates = ROWS_PER_PAGE, _MAX_CANDIDATES
     with suppress(WindowTooWide, Missing):
-        window = await _window(caller, query, size, candidates, limit)
+        window = await _request(caller, query, size, candidates, limit)
         if window.hits:
             return window
-    return _NO_FURTHER if query.rerank_id else await _window(caller, query, _FIRST_SIZE, _USUAL_CANDIDATES, limit)
+    # This version refuses such a large page, or returns nothing for it.
+    return _UNREACHABLE if query.rerank_id else await _request(caller, query, _WINDOW_SIZE, _DEFAULT_CANDIDATES, limit)
 
 
-async def _smaller(caller: Caller, query: Query, limit: int) -> Window:
-    for size in _SMALLER_SIZES:
+async def _smaller_window(caller: Caller, query: Query, limit: int) -> Window:
+    for size in _FALLBACK_SIZES:
         with suppress(TooLarge):
-            window = await _window(caller, query, size, _USUAL_CANDIDATES, limit)
+            window = await _request(caller, query, size, _DEFAULT_CANDIDATES, limit)
             return window._replace(full=False, shrunk=True)
     raise TooLarge(
-        f"Even {_SMALLER_SIZES[-1]} of RAGFlow's hits are over the limit of {limit // limits.MIB} MiB or "
+        f"Even {_FALLBACK_SIZES[-1]} of RAGFlow's hits are over the limit of {limit // limits.MIB} MiB or "
         f"{limits.REPLY_VALUES:,} values. Parse the documents into smaller chunks."
     )
 
 
-async def _window(caller: Caller, query: Query, size: int, candidates: int, limit: int, page: int = 1) -> Window:
-    body = _body(query) | {"page": page, "page_size": size, "rerank_candidates_count": candidates}
-    retry = not query.spends_chat_model
-    request = Request(f"{API}/retrieval", method="POST", body=body, retry=retry, runs_model=True, limit=limit)
+async def _request(caller: Caller, query: Query, size: int, candidates: int, limit: int, page: int = 1) -> Window:
+    request = Request(
+        f"{API}/retrieval",
+        method="POST",
+        body=_body(query) | {"page": page, "page_size": size, "rerank_candidates_count": candidates},
+        retry=not query.spends_chat_model,
+        limit=limit,
+        runs_model=True,
+        search_models=(query.embedding_model, query.rerank_id),
+    )
     window = parse.window(await caller.json(request), query, full_from=size)
-    if (
-        page > 1 and window.total <= page * size and window.total < candidates
-    ):  # It would have ranked more, had there been more.
-        return window._replace(full=False)
-    return window
+    # If RAGFlow ranked fewer hits than we asked for, then no hits exist beyond its last page.
+    is_last_page = page > 1 and window.total <= page * size and window.total < candidates
+    return window._replace(full=False) if is_last_page else window
 
 
 def _body(query: Query) -> Json:
@@ -87,7 +102,7 @@ def _body(query: Query) -> Json:
         "vector_similarity_weight": query.vector_similarity_weight,
         "top_k": query.top_k,
         "reference_metadata": {"include": True},
-        "include_knowledge_compilation": query.use_kg,  # On 1.x it takes the place of the knowledge graph.
+        "include_knowledge_compilation": query.use_kg,  # On 1.x, compiled knowledge replaces the knowledge graph.
     }
     options = {
         "document_ids": query.document_ids,
@@ -98,5 +113,5 @@ def _body(query: Query) -> Json:
         "toc_enhance": query.toc_enhance,
         "highlight": query.highlight,
     }
-    # Unset options are left out: null is an error, and `highlight: false` turns it on up to 0.23.
+    # Omit unset options: RAGFlow rejects null, and up to 0.23 `highlight: false` turns highlighting on.
     return body | {name: value for name, value in options.items() if value}

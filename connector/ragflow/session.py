@@ -1,4 +1,4 @@
-"""The pooled HTTP session: TLS, proxies, retries and the size of a reply."""
+"""The pooled HTTP session: connection limits, retries, TLS, proxies and the size limit of a reply."""
 
 import asyncio
 import logging
@@ -6,7 +6,8 @@ import random
 import ssl
 import time
 import urllib.request
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
 from fnmatch import fnmatchcase
@@ -15,13 +16,13 @@ from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import urlsplit
+from weakref import WeakValueDictionary
 
 import aiohttp
 
 from connector import __version__, limits
 from connector.errors import ConnectorError, Refused, SettingsError, TimedOut, TooLarge, Unavailable
 from connector.models import Json
-from connector.ragflow.turns import Ticket, Turns
 from connector.settings import Settings
 from connector.text import quote
 
@@ -29,14 +30,12 @@ logger = logging.getLogger(__name__)
 
 PROXY_HINT = "Check HTTP_PROXY and HTTPS_PROXY, or add RAGFlow's host to NO_PROXY."
 
-_HTTPS_PORT = 443
-_POOL = 100
-_DNS_SECONDS = 300
-_CONNECT_SECONDS = 10
+_DNS_CACHE_SECONDS = 300
+_CONNECT_TIMEOUT = 10
 _RETRIES = 2
 _BACKOFF_SECONDS = 0.2
-_RETRIED_STATUSES = (429, 502, 503, 504)
-_DROPPED = (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError)
+_RETRY_STATUSES = (429, 502, 503, 504)
+_CONNECTION_LOST = (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError)
 
 Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
 Parameters = Mapping[str, str | int | Sequence[str]]
@@ -47,13 +46,14 @@ class Request:
     path: str
     query: Parameters | None = None
     body: Json | None = None
-    retry: bool = False  # Only for a request that changes nothing and costs nothing when it arrives twice.
-    limit: int = limits.REPLY_BYTES
+    retry: bool = False  # Set it only if sending the request twice changes nothing and costs no money.
+    limit: int = limits.REPLY_BYTES  # The largest reply, in bytes.
     _: KW_ONLY
-    method: Method | None = None  # Our routes state it. Without it, a request is a GET, or a POST if it has a body.
-    # Makes a multipart body. It calls the given function whenever bytes have been sent, which restarts the timeout.
+    method: Method | None = None  # The default is GET, or POST for a request with a body.
+    # Builds a multipart body. The body calls the given function whenever it has sent bytes, to restart the timeout.
     form: Callable[[Callable[[], None]], aiohttp.FormData] | None = None
-    runs_model: bool = False  # Then a 401 can be a model provider's.
+    runs_model: bool = False  # RAGFlow calls a model for this request, so a 401 can come from the model's provider.
+    search_models: tuple[str, str] | None = None  # For a search: its embedding model and its reranker.
 
     def __post_init__(self) -> None:
         if self.method is None:
@@ -61,7 +61,7 @@ class Request:
 
     @classmethod
     def get(cls, path: str, query: Parameters | None = None, limit: int = limits.REPLY_BYTES) -> Self:
-        """A request that only reads, and so may be retried."""
+        """Return a GET request, which may be retried."""
         return cls(path, query, method="GET", retry=True, limit=limit)
 
 
@@ -70,40 +70,69 @@ class Response:
     status: int
     headers: Mapping[str, str]
     body: bytearray
-    proxied: bool = False  # It may be the forward proxy's own.
+    proxied: bool = False  # The request went through a forward proxy, so the response may be the proxy's own.
+
+
+class PoolTimeout(TimedOut):
+    """The deadline passed before the request got a connection, so RAGFlow never received the request."""
+
+    def __init__(self) -> None:
+        ConnectorError.__init__(
+            self,
+            "No connection to RAGFlow became free in time, because other requests are slow. "
+            "Try again, or raise RAGFLOW_MAX_CONNECTIONS.",
+        )
+
+
+class ConnectionLimits:
+    """Semaphores that keep slow requests from taking every connection. Each serves its waiters in arrival order.
+
+    Requests that tend to be slow together form a group, which may use four fifths of the connections. There is a group
+    for each pair of embedding model and reranker, and one for chat requests and writes.
+    """
+
+    def __init__(self, connections: int) -> None:
+        self._connections = connections
+        self._pool = asyncio.Semaphore(connections)
+        self._semaphores = WeakValueDictionary[Hashable, asyncio.Semaphore]()  # A semaphore lasts while it is in use.
+
+    @asynccontextmanager
+    async def acquire(self, request: Request, api_key: str) -> AsyncIterator[None]:
+        group = request.search_models if request.retry else "chat and writes"
+        size = max(self._connections * 4 // 5, 1) if group else self._connections
+        # A key's backlog waits at that key's own semaphore, so another key's request does not queue behind all of it.
+        async with self._semaphore((api_key, group), size), self._semaphore(group, size), self._pool:
+            yield
+
+    def _semaphore(self, name: Hashable, size: int) -> asyncio.Semaphore:
+        return self._semaphores.setdefault(name, asyncio.Semaphore(size))
 
 
 class Session:
+    """An aiohttp session that opens at the first request, and is shared by all API keys."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._tls = private_ca(settings.ca_bundle) or True
-        self._proxy = None if settings.demo else proxy_for(settings.base_url)
+        self._tls = _tls_context(settings.ca_bundle) or True
+        self._proxy = None if settings.demo else _proxy_for(settings.base_url)
         self._headers = {} if settings.demo else dict(settings.headers)
-        self._turns = Turns(settings.max_connections)
+        self._limits = ConnectionLimits(settings.max_connections)
         self._client: aiohttp.ClientSession | None = None
 
-    async def send(self, request: Request, key: str, deadline: float, call: Hashable = None) -> Response:
-        """Send a request, and again after a passing fault while `deadline` (monotonic) allows."""
+    async def send(self, request: Request, key: str, deadline: float) -> Response:
+        """Send a request. If `request.retry` is set, retry transient failures until `deadline` (monotonic clock)."""
         retries = _RETRIES if request.retry else 0
-        body = request.body or {}
-        route = (request.path, body.get("rerank_id"), *body.get("dataset_ids", ()))
-        # What is never retried waits for a chat model, or writes.
-        ticket = Ticket(key, call, route, slow=not request.retry)
         attempt = 0
         while True:
             pause = _BACKOFF_SECONDS * 2**attempt * random.uniform(0.5, 1.5)
             try:
-                seconds = deadline - time.monotonic()
-                async with asyncio.timeout(seconds) as timeout, self._turns.take(ticket):
-                    response = await self._exchange(request, key, partial(_restart, timeout, seconds))
+                response = await self._send_once(request, key, deadline)
             except aiohttp.ClientError as error:
-                passing = isinstance(error, _DROPPED) and not isinstance(error, aiohttp.ClientSSLError)
-                if not passing or attempt == retries or time.monotonic() + pause >= deadline:
+                is_transient = isinstance(error, _CONNECTION_LOST) and not isinstance(error, aiohttp.ClientSSLError)
+                if not is_transient or attempt == retries or time.monotonic() + pause >= deadline:
                     raise self._explain(error) from None
-            except TimeoutError:
-                raise TimedOut from None
             else:
-                if response.status not in _RETRIED_STATUSES or attempt == retries:
+                if response.status not in _RETRY_STATUSES or attempt == retries:
                     return response
                 pause += retry_after(response)
                 if time.monotonic() + pause >= deadline:
@@ -118,17 +147,28 @@ class Session:
 
     def _open(self) -> aiohttp.ClientSession:
         if self._client is None:
-            per_host = self._settings.max_connections
             self._client = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(
-                    limit=max(_POOL, per_host), limit_per_host=per_host, ttl_dns_cache=_DNS_SECONDS, ssl=self._tls
+                    limit=self._settings.max_connections, ttl_dns_cache=_DNS_CACHE_SECONDS, ssl=self._tls
                 ),
-                cookie_jar=aiohttp.DummyCookieJar(),  # Tenants share this session.
+                cookie_jar=aiohttp.DummyCookieJar(),  # A cookie that one key receives must not be sent with another.
                 headers={"User-Agent": f"ragflow-mcp-connector/{__version__}", **self._headers},
-                timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+                timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_TIMEOUT),
                 proxy=self._proxy,
             )
         return self._client
+
+    async def _send_once(self, request: Request, key: str, deadline: float) -> Response:
+        seconds = deadline - time.monotonic()
+        has_connection = False
+        try:
+            async with asyncio.timeout(seconds) as timeout, self._limits.acquire(request, key):
+                has_connection = True
+                return await self._exchange(request, key, partial(_restart, timeout, seconds))
+        except aiohttp.ClientError:  # aiohttp's timeout for connecting is also a TimeoutError.
+            raise
+        except TimeoutError:
+            raise (TimedOut if has_connection else PoolTimeout) from None
 
     async def _exchange(self, request: Request, key: str, on_progress: Callable[[], None]) -> Response:
         async with self._open().request(
@@ -139,20 +179,21 @@ class Session:
             data=request.form(on_progress) if request.form else None,
             headers={"Authorization": f"Bearer {key}"},
             middlewares=() if request.retry else (_never_resend,),
-            allow_redirects=False,  # Neither the key nor the question goes anywhere but to the configured address.
+            allow_redirects=False,  # The key and the question must go only to the configured address.
         ) as response:
             body = bytearray()
             async for part in response.content.iter_any():
                 body += part
                 if len(body) > request.limit:
-                    body.clear()  # The error's traceback would keep it alive.
+                    body.clear()  # The error's traceback would keep the body in memory.
                     raise TooLarge
             logger.debug("%s %s: HTTP %d, %d bytes", request.method, request.path, response.status, len(body))
             return Response(response.status, response.headers, body, proxied=bool(self._proxy))
 
     def _explain(self, error: aiohttp.ClientError) -> ConnectorError:
+        """Convert an aiohttp error to a message with the likely cause and the setting to check."""
         url = self._settings.base_url
-        if isinstance(error, aiohttp.ClientSSLError) and self._is_proxy(error.host, error.port):
+        if isinstance(error, aiohttp.ClientSSLError) and self._is_https_proxy(error.host, error.port):
             return Unavailable(f"TLS with the proxy failed. Its address usually starts with http://. {PROXY_HINT}")
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
             reason = getattr(error.certificate_error, "verify_message", "not verified")
@@ -172,13 +213,13 @@ class Session:
             return Unavailable(
                 f"Cannot reach RAGFlow at {url}: {cause}. Check that it runs, and RAGFLOW_BASE_URL.{_docker_hint(url)}"
             )
-        if isinstance(error, _DROPPED):
+        if isinstance(error, _CONNECTION_LOST):
             return Unavailable(f"RAGFlow at {url} dropped the connection. Try again, or see whether it is restarting.")
         return Refused(f"{url} does not answer in HTTP. Check the scheme, host and port in RAGFLOW_BASE_URL.")
 
-    def _is_proxy(self, host: str, port: int | None) -> bool:
+    def _is_https_proxy(self, host: str, port: int | None) -> bool:
         proxy = urlsplit(self._proxy or "")
-        return (proxy.hostname, proxy.port or _HTTPS_PORT) == (host, port) and proxy.scheme == "https"
+        return (proxy.hostname, proxy.port or 443) == (host, port) and proxy.scheme == "https"
 
 
 def _docker_hint(url: str) -> str:
@@ -191,7 +232,7 @@ def _docker_hint(url: str) -> str:
 
 
 async def _never_resend(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """After these two errors, aiohttp would send a PUT or DELETE again by itself."""
+    """Stop aiohttp from resending a PUT or DELETE after a lost connection, by changing the type of the error."""
     try:
         return await handler(request)
     except aiohttp.ClientConnectorError:
@@ -206,7 +247,7 @@ def _restart(timeout: asyncio.Timeout, seconds: float) -> None:
 
 
 def retry_after(response: Response) -> float:
-    """The seconds that the server asks to wait. Its header holds seconds or a date."""
+    """Return the seconds that the Retry-After header asks for, or 0. The header contains seconds or a date."""
     header = response.headers.get("Retry-After", "")
     try:
         if header[:1].isdigit():
@@ -216,7 +257,8 @@ def retry_after(response: Response) -> float:
         return 0
 
 
-def private_ca(bundle: Path | None) -> ssl.SSLContext | None:
+def _tls_context(bundle: Path | None) -> ssl.SSLContext | None:
+    """Return a context that also trusts the private CA in `bundle`."""
     if bundle is None:
         return None
     context = ssl.create_default_context()
@@ -229,19 +271,22 @@ def private_ca(bundle: Path | None) -> ssl.SSLContext | None:
     return context
 
 
-def proxy_for(base_url: str) -> str | None:
-    """Looked up once: aiohttp's `trust_env` uses a thread for each request, and lets .netrc clash with the key."""
+def _proxy_for(base_url: str) -> str | None:
+    """Return the proxy that the environment sets for this URL.
+
+    aiohttp's `trust_env` is not used, because it runs a thread for each request and fails if .netrc lists the host.
+    """
     url, proxies = urlsplit(base_url), urllib.request.getproxies()
     proxy = proxies.get(url.scheme)
     if not proxy or urllib.request.proxy_bypass(url.netloc):
         return None
-    if any(_covers(url.hostname or "", entry.strip()) for entry in proxies.get("no", "").split(",")):
+    if any(_matches_no_proxy(url.hostname or "", entry.strip()) for entry in proxies.get("no", "").split(",")):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _covers(host: str, entry: str) -> bool:
-    """NO_PROXY may hold what urllib does not read: ranges such as 10.0.0.0/8, and patterns such as *.example.com."""
+def _matches_no_proxy(host: str, entry: str) -> bool:
+    """Match the NO_PROXY entries that urllib ignores: ranges such as 10.0.0.0/8, and patterns such as *.example.com."""
     if "*" in entry:
         return fnmatchcase(host, entry.lower())
     try:

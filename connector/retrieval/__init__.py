@@ -1,1 +1,1 @@
-"""From a question to a page of hits. `pipeline` shows the stages in order."""
+"""A search, from its arguments to a page of hits. Start with `pipeline.py`, which lists the stages in order."""

@@ -19,7 +19,6 @@ from connector.arguments import (
     Switch,
 )
 from connector.scope.filters import Filter, parse_filter
-from connector.scope.selection import Wanted
 from connector.settings import Format
 
 DEFAULT_THRESHOLD = 0.2
@@ -65,10 +64,6 @@ class SearchArguments(Arguments, frozen=True):
     @property
     def wordings_by_question(self) -> dict[str, list[str]]:
         return {self.question: self.wordings}
-
-    @property
-    def wanted(self) -> Wanted:
-        return Wanted(self.dataset_ids, self.document_ids, self.metadata_condition)
 
     @property
     def start(self) -> int:

@@ -1,1 +1,1 @@
-"""What a call may touch: names become ids within the allow-list, and filters become documents."""
+"""Which datasets, documents, rerankers and assistants a call may use, given its arguments and the allow-list."""

@@ -1,22 +1,17 @@
-"""Matching what people write to the ids and names that exist."""
+"""Matching the names and ids that people write against those that exist."""
 
+import asyncio
 import heapq
-import operator
 import re
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
-from itertools import takewhile
 from typing import Protocol, TypeVar
 
 from connector.errors import ArgumentError, Missing
 from connector.tasks import yielding
-from connector.text import first_of, fold, quote, some
+from connector.text import first_of, fold, quote
 
-_OFFERED = 5
-_COMPARED = 15  # Closely, which is slow.
+_MAX_SUGGESTIONS = 5
 _NAME_BYTES = 200
-_TYPOS = 2
-_NEAR_ID = 2
 
 
 class Named(Protocol):
@@ -30,13 +25,13 @@ T = TypeVar("T", bound=Named)
 
 
 def as_id(reference: str) -> str | None:
-    """RAGFlow's form of an id that may come in capitals or with dashes."""
+    """Return the reference in RAGFlow's id form (lower case, no dashes), or None if it is not an id."""
     bare = reference.lower().replace("-", "")
     return bare if re.fullmatch("[0-9a-f]{32}", bare) else None
 
 
 def matching(reference: str, items: Sequence[T]) -> list[T]:
-    """By id, else by exact name, else by name in any letter case or Unicode form. Names need not be unique."""
+    """Match by id, else by exact name, else by name in any letter case or Unicode form. Names need not be unique."""
     ids, folded = (reference, as_id(reference)), fold(reference)
     return (
         [item for item in items if item.id in ids]
@@ -46,88 +41,76 @@ def matching(reference: str, items: Sequence[T]) -> list[T]:
 
 
 def find(kind: str, reference: str, items: Sequence[T]) -> list[T]:
-    """For short lists. On a long one, `matching_any` and `unknown` let other calls run."""
+    """Return `matching` items, or raise `Missing`. For a long list use `matching_any`, which does not block."""
     if found := matching(reference, items):
         return found
-    raise _unknown(kind, reference, items, list(map(_likeness(reference), items)))
+    raise _unknown(kind, reference, items)
 
 
 async def matching_any(references: Sequence[str], items: Sequence[T]) -> dict[str, list[T]]:
-    """What `matching` gives for each reference, in one pass."""
-    keys = {reference: {reference, as_id(reference), fold(reference)} for reference in references}
-    candidates: dict[str | None, list[T]] = {key: [] for own in keys.values() for key in own}
+    """Return the `matching` items for each reference, with a single pass over the items."""
+    forms = {reference: {reference, as_id(reference), fold(reference)} for reference in references}
+    items_by_form: dict[str | None, list[T]] = {form: [] for own in forms.values() for form in own}
     async for item in yielding(items):
-        for key in candidates.keys() & {item.id, fold(item.name)}:
-            candidates[key].append(item)
+        for form in items_by_form.keys() & {item.id, fold(item.name)}:
+            items_by_form[form].append(item)
     found = {}
-    async for reference, own in yielding(keys.items()):
-        found[reference] = matching(
-            reference, list({item.id: item for key in own for item in candidates[key]}.values())
-        )
+    async for reference in yielding(forms):
+        candidates = {item.id: item for form in forms[reference] for item in items_by_form[form]}
+        found[reference] = matching(reference, list(candidates.values()))
     return found
 
 
 async def unknown(kind: str, reference: str, items: Sequence[Named]) -> Missing:
-    """The error for a reference that matches nothing, with what it may have meant."""
-    likeness = _likeness(reference)
-    return _unknown(kind, reference, items, [likeness(item) async for item in yielding(items)])
+    """Return the error for a reference that matches nothing, with suggestions from `items`."""
+    return await asyncio.to_thread(_unknown, kind, reference, items)
 
 
-def _likeness(reference: str) -> Callable[[Named], float]:
-    """A quick measure: an id that is nearly the reference, then a name that holds it, then shared pairs of letters."""
-    folded, digits = fold(reference), _hex_digits(reference)
-    pairs = {folded[start : start + 2] for start in range(len(folded) - 1)}
-
-    def measure(item: Named) -> float:
-        if digits and (shared := _shared_at_the_ends(digits, item.id)) >= len(digits) - _TYPOS:
-            return _NEAR_ID + min(shared, len(digits))
-        name = fold(item.name)
-        shared_pairs = sum(pair in name for pair in pairs) / (len(name) + len(folded) + 1)
-        return 1 + shared_pairs if folded in name else shared_pairs
-
-    return measure
-
-
-def _hex_digits(reference: str) -> str:
-    bare = reference.lower().replace("-", "")
-    return bare if re.fullmatch("[0-9a-f]{8,40}", bare) else ""
-
-
-def _shared_at_the_ends(one: str, other: str) -> int:
-    return _shared_start(one, other) + _shared_start(one[::-1], other[::-1])
-
-
-def _shared_start(one: str, other: str) -> int:
-    return sum(takewhile(bool, map(operator.eq, one, other)))
-
-
-def _unknown(kind: str, reference: str, items: Sequence[Named], likeness: list[float]) -> Missing:
-    best = heapq.nlargest(_COMPARED, range(len(items)), key=likeness.__getitem__)
-    if best and likeness[best[0]] >= _NEAR_ID:
-        alike = [items[index] for index in best if likeness[index] == likeness[best[0]]]
-        near = [f"{quote(item.name, _NAME_BYTES)} (id {item.id})" for item in alike]
+def _unknown(kind: str, reference: str, items: Sequence[Named]) -> Missing:
+    if suggestions := _similar_ids(reference, items) or _similar_names(reference, items):
+        advice = f"Nearest: {', '.join(suggestions[:_MAX_SUGGESTIONS])}."
     else:
-        folded, names = fold(reference), {fold(items[index].name): items[index].name for index in best}
-        close = [name for name in names if folded in name] + get_close_matches(folded, names, _OFFERED, cutoff=0.5)
-        near = [quote(names[name], _NAME_BYTES) for name in dict.fromkeys(close)]
-    if near:
-        offer = f"Nearest: {some(near[:_OFFERED])}."
-    else:
-        offer = f"There are: {quoted(items, 8)}." if items else "There are none to choose from."
-    return Missing(f"No {kind} has the name or id {quote(reference)}. {offer}")
+        advice = f"There are: {quoted(items, 8)}." if items else "There are none to choose from."
+    return Missing(f"No {kind} has the name or id {quote(reference)}. {advice}")
+
+
+def _similar_ids(reference: str, items: Sequence[Named]) -> list[str]:
+    """Suggest the items whose id contains the reference, or else is nearest to it within two typos."""
+    from rapidfuzz import distance, process  # Imported late, to keep start-up fast.
+
+    digits = reference.lower().replace("-", "")
+    if not re.fullmatch("[0-9a-f]{8,40}", digits):
+        return []
+    found = [item for item in items if digits in item.id]
+    if not found:
+        near = process.extract(digits, [item.id for item in items], scorer=distance.OSA.distance, score_cutoff=2)
+        found = [items[index] for _, typos, index in near if typos == near[0][1]]
+    return [f"{quote(item.name, _NAME_BYTES)} (id {item.id})" for item in found[:_MAX_SUGGESTIONS]]
+
+
+def _similar_names(reference: str, items: Sequence[Named]) -> list[str]:
+    """Suggest the shortest names that contain the reference, and then the most similar names."""
+    from rapidfuzz import fuzz, process
+
+    wanted = fold(reference)
+    names = {fold(item.name): item.name for item in items}
+    containing = heapq.nsmallest(_MAX_SUGGESTIONS, (name for name in names if wanted in name), key=len)
+    similar = [name for name, _, _ in process.extract(wanted, list(names), scorer=fuzz.ratio, score_cutoff=50)]
+    return [quote(names[name], _NAME_BYTES) for name in dict.fromkeys(containing + similar)]
 
 
 def exactly_one(kind: str, found: Sequence[T], where: Callable[[T], str] | None = None) -> T:
-    """`where` tells namesakes apart."""
-    if len(found) > 1:
-        ids = [f"{item.id} ({where(item)})" if where else item.id for item in found[:_OFFERED]]
-        if len({fold(item.name) for item in found}) > 1:
-            raise ArgumentError(f"Name one {kind}, not {quoted(found)}.")
-        raise ArgumentError(
-            f"{len(found)} {kind}s are named {quote(found[0].name)}. Use an id: {first_of(ids, len(found))}."
-        )
-    return found[0]
+    """Return the only item, or raise an error. `where` describes an item, to distinguish items with the same name."""
+    if len(found) == 1:
+        return found[0]
+    if len({fold(item.name) for item in found}) > 1:
+        raise ArgumentError(f"Name one {kind}, not {quoted(found)}.")
+    ids = [f"{item.id} ({where(item)})" if where else item.id for item in found[:_MAX_SUGGESTIONS]]
+    raise ArgumentError(
+        f"{len(found)} {kind}s are named {quote(found[0].name)}. Use an id: {first_of(ids, len(found))}."
+    )
 
 
 def quoted(items: Sequence[Named], most: int = 5) -> str:
+    """Return the first names in quotes, and the number of further items."""
     return first_of([quote(item.name) for item in items[:most]], len(items))

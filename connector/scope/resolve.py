@@ -1,4 +1,4 @@
-"""Which datasets and documents a call is about, within the operator's allow-list."""
+"""Resolving names and ids to datasets and documents, within the operator's allow-list."""
 
 import math
 import re
@@ -16,10 +16,13 @@ from connector.text import count, fold, quote
 
 
 async def datasets(call: Call, references: Sequence[str] = (), current: bool = False) -> list[Dataset]:
-    """The named datasets, or all that are allowed. Every tool learns of datasets through here."""
+    """Return the named datasets, or all allowed datasets. Tools must use this function, to enforce the allow-list.
+
+    With `current`, a cached list of datasets is checked against RAGFlow.
+    """
     found = await call.ragflow.datasets(current)
     if call.settings.datasets:
-        found = _among(found, await names.matching_any(call.settings.datasets, found))
+        found = _matched(found, await names.matching_any(call.settings.datasets, found))
         if not found:
             raise Missing("RAGFLOW_DATASETS matches no dataset that this key can see. Correct it, or unset it.")
     if not references:
@@ -27,20 +30,21 @@ async def datasets(call: Call, references: Sequence[str] = (), current: bool = F
     named = await names.matching_any(references, found)
     for reference, matches in named.items():
         if not matches:
-            parts = await names.matching_any(_parts(reference), found)
+            parts = await names.matching_any(_split_on_commas(reference), found)
             if not parts or not all(parts.values()):
                 raise await names.unknown("dataset", reference, found)
-            named[reference] = _among(found, parts)
-    return _among(found, named)
+            named[reference] = _matched(found, parts)
+    return _matched(found, named)
 
 
-def _parts(reference: str) -> list[str]:
-    """Several names may come in one text. That is tried last, because a name may hold a comma."""
+def _split_on_commas(reference: str) -> list[str]:
+    """Split a reference that may be several names. This is tried last, because a name can contain a comma."""
     parts = [part.strip() for part in reference.split(",") if part.strip()]
     return parts if len(parts) > 1 else []
 
 
-def _among(found: list[Dataset], named: dict[str, list[Dataset]]) -> list[Dataset]:
+def _matched(found: list[Dataset], named: dict[str, list[Dataset]]) -> list[Dataset]:
+    """Return the datasets that any reference matched, once each and in the order of `found`."""
     ids = {dataset.id for matches in named.values() for dataset in matches}
     return [dataset for dataset in found if dataset.id in ids]
 
@@ -51,9 +55,11 @@ async def one_dataset(call: Call, reference: str) -> Dataset:
 
 
 async def one_document(call: Call, within: Sequence[Dataset], reference: str) -> Document:
-    places = {dataset.id: dataset.name for dataset in within}
+    dataset_names = {dataset.id: dataset.name for dataset in within}
     found = await documents(call, within, [reference])
-    return names.exactly_one("document", found, lambda document: f"in {quote(places.get(document.dataset_id, ''))}")
+    return names.exactly_one(
+        "document", found, lambda document: f"in {quote(dataset_names.get(document.dataset_id, ''))}"
+    )
 
 
 async def all_documents(call: Call, within: Sequence[Dataset]) -> list[Document]:
@@ -63,7 +69,10 @@ async def all_documents(call: Call, within: Sequence[Dataset]) -> list[Document]
 async def documents(
     call: Call, within: Sequence[Dataset], references: Sequence[str], with_metadata: bool = False
 ) -> list[Document]:
-    """The named documents, found with as few requests as each dataset allows."""
+    """Return the named documents of the datasets `within`.
+
+    The document of a recent hit needs no request, unless `with_metadata` asks for its metadata too.
+    """
     dataset_ids = {dataset.id for dataset in within}
     found: list[Document] = []
     wanted = []
@@ -77,24 +86,26 @@ async def documents(
         lists = await together(_candidates(call, dataset, wanted) for dataset in within)
         candidates = list(chain.from_iterable(lists))
         for reference, matches in (await names.matching_any(wanted, candidates)).items():
-            found += matches or await _elsewhere(call, within, reference, candidates)
+            found += matches or await _search_whole_lists(call, within, reference, candidates)
     return list({document.id: document for document in found}.values())
 
 
-async def _elsewhere(call: Call, within: Sequence[Dataset], reference: str, seen: list[Document]) -> list[Document]:
-    """For a reference that the look-ups missed. It is an error unless the whole lists hold it."""
+async def _search_whole_lists(
+    call: Call, within: Sequence[Dataset], reference: str, seen: list[Document]
+) -> list[Document]:
+    """Resolve a reference that matched none of the candidates `seen`, or raise an error with suggestions."""
     if document_id := names.as_id(reference):
         raise Missing(
             f"No document has the id {document_id} in the datasets asked for. It may have been deleted: "
             "search again for a current id, or give the file name."
         )
-    if parts := _parts(reference):
+    if parts := _split_on_commas(reference):
         with suppress(Missing):
             return await documents(call, within, parts, with_metadata=True)
-    # A part of a name, as without its extension, needs no further list to say what was meant.
+    # If the reference is part of a name, such as a name without its extension, suggest that name right away.
     folded = fold(reference)
-    if holding := [document async for document in yielding(seen) if folded in fold(document.name)]:
-        raise await names.unknown("document", reference, holding)
+    if containing := [document async for document in yielding(seen) if folded in fold(document.name)]:
+        raise await names.unknown("document", reference, containing)
     everything = await all_documents(call, within)
     if matches := (await names.matching_any([reference], everything))[reference]:
         return matches
@@ -102,21 +113,22 @@ async def _elsewhere(call: Call, within: Sequence[Dataset], reference: str, seen
 
 
 async def _candidates(call: Call, dataset: Dataset, references: Sequence[str]) -> list[Document]:
-    held = math.inf if dataset.document_count is None else dataset.document_count
-    if held == 0:
+    """Read the dataset's whole list, or look each reference up if that takes fewer requests."""
+    document_count = math.inf if dataset.document_count is None else dataset.document_count
+    if document_count == 0:
         return []
-    if held <= len(references) * call.ragflow.page_size:
+    if document_count <= len(references) * call.ragflow.page_size:
         return await call.ragflow.documents(dataset.id)
 
     async def look_up(reference: str) -> list[Document]:
         if document_id := names.as_id(reference):
             return [document for document, _ in await call.ragflow.document(dataset.id, document_id)]
-        return await call.ragflow.documents(dataset.id, _stable_part(reference))
+        return await call.ragflow.documents(dataset.id, _searchable_part(reference))
 
     return list(chain.from_iterable(await together(map(look_up, references))))
 
 
-def _stable_part(name: str) -> str:
-    """The longest stretch of a name that is spelt alike in composed and decomposed Unicode."""
-    stretches: list[str] = re.findall(r"[ -~\u4e00-\u9fff]+", unicodedata.normalize("NFC", name))
-    return max(stretches, key=len, default="").strip()
+def _searchable_part(name: str) -> str:
+    """Return the longest part of a name that is the same in NFC and NFD, since RAGFlow may store either form."""
+    parts: list[str] = re.findall(r"[ -~\u4e00-\u9fff]+", unicodedata.normalize("NFC", name))
+    return max(parts, key=len, default="").strip()

@@ -55,7 +55,7 @@ async def test_a_fetch_that_began_before_a_write_is_not_kept():
 
     early = asyncio.create_task(get())
     await asyncio.sleep(0.05)
-    cache.forget()
+    cache.clear()
     written.set()
     assert [await early, await get(), await get()] == ["old", "new", "new"]
 

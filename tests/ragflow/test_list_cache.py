@@ -1,14 +1,11 @@
-"""What changes in RAGFlow shows in the next call, for few requests."""
+"""A change in RAGFlow is visible to the next call, and costs few requests."""
 
 import asyncio
-import gc
 import random
-import sys
 
 import pytest
 
-from connector.ragflow import Connector, Ragflow, caller, pool
-from connector.scope import selection
+from connector.ragflow import Connector, Ragflow, caller, list_cache, pool
 from connector.settings import Settings
 from tests.fake import KEY, faults
 from tests.harness import connect, notes, until
@@ -18,7 +15,7 @@ OLD = NEW | {"value": "old"}
 
 
 def add_archive(backend, count, name="Archive"):
-    """Only its first and last documents hold text."""
+    """Add a dataset in which only the first and the last document have text."""
     dataset = backend.account.add(name)
     for number in range(count):
         dataset.add(f"{number}.md", [f"turbine {number}"] if number in (0, count - 1) else [], {"tag": "old"})
@@ -37,8 +34,8 @@ async def test_a_dataset_is_searched_once_its_first_file_is_parsed(backend):
         assert "first.md" in await assistant.files()
 
 
-async def test_a_hung_check_of_the_datasets_costs_no_hits(backend, monkeypatch):
-    monkeypatch.setattr(selection, "_WAIT_SECONDS", 0.01)
+async def test_a_hung_check_of_the_datasets_does_not_fail_the_search(backend, monkeypatch):
+    monkeypatch.setattr(list_cache, "_OPTIONAL_CHECK_TIMEOUT", 0.01)
     backend.account.add("Filling")
     async with connect(backend) as assistant:
         await assistant.search()
@@ -47,7 +44,7 @@ async def test_a_hung_check_of_the_datasets_costs_no_hits(backend, monkeypatch):
 
 
 async def test_a_new_dataset_is_searched_long_before_the_list_expires(backend, monkeypatch):
-    monkeypatch.setattr(selection, "_TRUSTED_SECONDS", 0)
+    monkeypatch.setattr(list_cache, "_MAX_DATASET_LIST_AGE", 0)
     async with connect(backend) as assistant:
         await assistant.search()
         backend.account.add("New").add("new.md", ["pump new"])
@@ -96,7 +93,7 @@ async def test_a_second_document_of_a_name_is_found(backend):
         assert len(await assistant.ids(document_ids="valve.md")) == 2
 
 
-async def test_edited_metadata_is_found_in_a_short_list_and_hinted_at_in_a_long_one(backend):
+async def test_edited_metadata_is_found_in_a_short_list_and_a_long_list_advises_force_refresh(backend):
     short, long = add_archive(backend, 150, "Short"), add_archive(backend, 1500, "Long")
     async with connect(backend) as assistant:
 
@@ -145,7 +142,7 @@ async def test_a_list_that_keeps_shrinking_is_an_error(backend):
 
 async def test_callers_share_a_listing_for_as_long_as_it_makes_progress(backend):
     add_archive(backend, 3000)
-    backend.latency = 0.1  # So that the listing outlasts the patience with a silent fetch, a quarter of the timeout.
+    backend.latency = 0.1  # The listing must take longer than the stall timeout, which is a quarter of the timeout.
     async with connect(backend, timeout=10, max_connections=1) as assistant:
         arguments = {"dataset_ids": "Archive", "metadata_condition": OLD}
         calls = []
@@ -156,7 +153,7 @@ async def test_callers_share_a_listing_for_as_long_as_it_makes_progress(backend)
     assert len(backend.sent("/documents")) == 30
 
 
-async def test_the_call_after_a_timeout_goes_on_with_the_list(backend):
+async def test_the_call_after_a_timeout_continues_the_list(backend):
     add_archive(backend, 1000)
     backend.faults.append(on_page(7, faults.hang))
     arguments = {"question": "turbine", "dataset_ids": "Archive", "metadata_condition": OLD}
@@ -180,7 +177,7 @@ async def test_a_warm_filter_takes_a_few_requests_with_or_without_hits(backend, 
 
 
 @pytest.mark.parametrize("cache_ttl", [0, 300])
-async def test_what_a_look_up_by_name_learns_reaches_the_hits(ragflow, cache_ttl):
+async def test_hits_get_the_metadata_and_state_from_a_lookup_by_name(ragflow, cache_ttl):
     add_archive(ragflow, 150).documents[0].enabled = False
     async with connect(ragflow, cache_ttl=cache_ttl) as assistant:
         result = await assistant.search("turbine", document_ids="0.md")
@@ -190,16 +187,16 @@ async def test_what_a_look_up_by_name_learns_reaches_the_hits(ragflow, cache_ttl
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("count", [205, 1105])
-async def test_uploads_and_deletions_during_a_listing_lose_no_match_and_leave_no_ghost(backend, count, seed):
-    chance, dataset = random.Random(seed), add_archive(backend, count)
+async def test_uploads_and_deletions_during_a_listing_lose_no_match_and_keep_no_deleted_document(backend, count, seed):
+    rng, dataset = random.Random(seed), add_archive(backend, count)
     before = {document.id for document in dataset.documents}
 
     async def change(request):
-        for kind in chance.choice(["u", "d", "ud", "ud", "uud"]):
+        for kind in rng.choice(["u", "d", "ud", "ud", "uud"]):
             if kind == "u":
-                dataset.add(f"{chance.random()}.md", ["turbine"], {"tag": "old"})
+                dataset.add(f"{rng.random()}.md", ["turbine"], {"tag": "old"})
             else:
-                del dataset.documents[chance.randrange(1, len(dataset.documents))]
+                del dataset.documents[rng.randrange(1, len(dataset.documents))]
 
     async def searched(assistant):
         await assistant.search("turbine", dataset_ids="Archive", metadata_condition=OLD)
@@ -213,16 +210,16 @@ async def test_uploads_and_deletions_during_a_listing_lose_no_match_and_leave_no
         assert await searched(assistant) == now
 
 
-async def test_lists_that_outgrow_the_cache_together_and_each_outlast_a_call_all_end(backend, monkeypatch):
+async def test_slow_lists_that_do_not_fit_in_the_cache_together_all_finish(backend, monkeypatch):
     add_archive(backend, 1000)
-    monkeypatch.setattr(pool, "_DOCUMENT_BYTES", 700_000)  # Room for one.
-    monkeypatch.setattr(pool, "READING_BYTES", 700_000)
-    monkeypatch.setattr(caller, "_SHORT_LIST_BYTES", 0)
+    monkeypatch.setattr(pool, "_DOCUMENT_CACHE_BYTES", 700_000)  # Room for one list.
+    monkeypatch.setattr(pool, "LIST_BUDGET_BYTES", 700_000)
+    monkeypatch.setattr(caller, "_SMALL_LIST_BYTES", 0)
     backend.accounts = dict.fromkeys(("ragflow-a", "ragflow-b", "ragflow-c", "ragflow-d"), backend.account)
     connector = Connector(Settings(base_url=backend.url, max_connections=2))
 
     async def read(key):
-        """Each call leaves after a few pages."""
+        """Call repeatedly, and cancel each call after a few pages."""
         for _ in range(6):
             ragflow = Ragflow(connector, key)
             call = asyncio.create_task(ragflow.documents(backend.account.datasets[-1].id))
@@ -238,15 +235,19 @@ async def test_lists_that_outgrow_the_cache_together_and_each_outlast_a_call_all
         await connector.close()
 
 
-async def test_the_cycle_collector_visits_no_row_of_a_list_and_the_rows_are_still_freed(backend):
-    backend.account.datasets[0].documents[0].metadata = {"outline": [{"title": ["Seals"]}]}
+@pytest.mark.parametrize("count", [1, 450])
+async def test_a_long_lived_ragflow_sees_new_datasets_and_documents(backend, count):
+    for number in range(count):
+        backend.account.add(f"Set {number}")
     connector = Connector(Settings(base_url=backend.url))
     ragflow = Ragflow(connector, KEY)
-    documents = await ragflow.documents_of(await ragflow.datasets())
-    await connector.close()
-    outline = documents[-1].metadata["outline"]
-    assert not any(map(gc.is_tracked, [documents, *documents, documents[-1].metadata, outline, outline[0]]))
-    held = sys.getrefcount(outline)
-    connector.forget()
-    del documents
-    assert sys.getrefcount(outline) == held - 1
+    try:
+        await ragflow.datasets(current=True)
+        new = backend.account.add("New")
+        assert "New" not in {dataset.name for dataset in await ragflow.datasets()}
+        assert "New" in {dataset.name for dataset in await ragflow.datasets(current=True)}
+        assert await ragflow.documents(new.id) == []
+        new.add("new.md", ["pump"])
+        assert [document.name for document in await ragflow.documents(new.id)] == ["new.md"]
+    finally:
+        await connector.close()

@@ -1,12 +1,19 @@
 """No caller stalls another, and none takes unbounded memory."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 
 import pytest
 
-from connector.ragflow import caller, paging, pool
-from tests.fake import faults
+from connector.call import Call
+from connector.errors import TimedOut
+from connector.ragflow import Connector, Ragflow, list_cache, paging, pool
+from connector.ragflow.session import Request
+from connector.retrieval import pipeline
+from connector.retrieval.arguments import SearchArguments
+from connector.settings import Settings
+from tests.fake import KEY, faults
 from tests.harness import connect, notes, until
 
 QUESTIONS = {"question": "hung 0", "extra_questions": [f"hung {number}" for number in range(1, 5)]}
@@ -15,7 +22,7 @@ TAGGED = {"name": "tag", "comparison_operator": "not empty"}
 
 @asynccontextmanager
 async def in_flight(backend, route, calls):
-    """Calls that hang, once RAGFlow has all the requests of theirs that it will get."""
+    """Start calls that hang, and wait until their requests use every connection that they may."""
     tasks = [asyncio.create_task(call) for call in calls]
     await until(lambda: len(backend.sent(route)) >= 8)
     await asyncio.sleep(0.1)
@@ -34,13 +41,60 @@ async def test_slow_answers_leave_room_for_searches(backend):
             assert len(await assistant.ids()) == 6
 
 
-async def test_two_searches_that_hang_leave_room_for_the_same_dataset(backend):
-    backend.faults.append(faults.on("/retrieval", faults.hang, when=lambda seen: "hung" in seen.body["question"]))
-    async with connect(backend) as assistant:
-        await assistant.search()
-        async with in_flight(backend, "/retrieval", [assistant.search(**QUESTIONS) for _ in range(2)]):
-            for _ in range(5):
-                assert len(await assistant.ids()) == 6
+@asynccontextmanager
+async def searching_without_pause(backend, assistant, callers):
+    async def search_forever():
+        while True:
+            await assistant.search()
+
+    tasks = [asyncio.create_task(search_forever()) for _ in range(callers)]
+    await until(lambda: len(backend.sent("/retrieval")) > callers)
+    yield
+    assert not any(task.done() for task in tasks)
+    for task in tasks:
+        task.cancel()
+
+
+async def test_chat_requests_are_served_under_a_steady_load_of_searches(backend):
+    backend.account.add_chat("Helper", backend.account.datasets)
+    backend.latency = 0.2
+    async with (
+        connect(backend, tools="answer", timeout=10) as assistant,
+        searching_without_pause(backend, assistant, callers=16),
+    ):
+        assert await assistant.text("answer", question="pump")
+        assert await assistant.ids(keyword=True)
+
+
+async def test_one_keys_backlog_does_not_delay_another_key(backend):
+    backend.accounts["ragflow-other"] = backend.account
+    backend.latency = 0.05
+    connector = Connector(Settings(base_url=backend.url))
+
+    async def search(key, question):
+        await pipeline.search(Call(Ragflow(connector, key), connector.settings), SearchArguments(question=question))
+
+    try:
+        await asyncio.gather(search(KEY, "pump"), search("ragflow-other", "pump"))  # This caches both dataset lists.
+        backend.requests.clear()
+        await asyncio.gather(*(search(KEY, "pump") for _ in range(80)), search("ragflow-other", "valve"))
+    finally:
+        await connector.close()
+    assert [seen.body["question"] for seen in backend.sent("/retrieval")].index("valve") < 16
+
+
+async def test_a_request_that_never_gets_a_connection_does_not_blame_ragflow(backend):
+    backend.faults.append(faults.on("/slow", faults.hang))
+    connector = Connector(Settings(base_url=backend.url, max_connections=1))
+    hung = asyncio.create_task(Ragflow(connector, KEY).send(Request.get("/slow")))
+    try:
+        await until(lambda: backend.sent("/slow"))
+        with pytest.raises(TimedOut, match="RAGFLOW_MAX_CONNECTIONS"):
+            await connector.session.send(Request.get("/other"), KEY, deadline=time.monotonic() + 0.05)
+    finally:
+        hung.cancel()
+        await connector.close()
+    assert backend.sent("/other") == []
 
 
 @pytest.mark.parametrize("datasets", [1, 3])
@@ -66,7 +120,7 @@ async def test_many_searches_on_a_hung_reranker_leave_room_for_one_without_it(ba
         assert len(await assistant.ids(rerank_id="none")) == 6
 
 
-async def test_cancelled_calls_give_their_turns_back(backend):
+async def test_cancelled_calls_release_their_connections(backend):
     backend.faults.append(faults.on("/retrieval", faults.hang, when=lambda seen: "hung" in seen.body["question"]))
     async with connect(backend) as assistant:
         for _ in range(3):
@@ -78,14 +132,14 @@ async def test_cancelled_calls_give_their_turns_back(backend):
 
 
 def add_heavy(backend, name):
-    """Its list takes about 1 MB."""
+    """Add a dataset whose list of documents takes about 1 MB."""
     dataset = backend.account.add(name)
     for number in range(100):
         dataset.add(f"{number}.md", [] if number else ["pump"], {"tag": f"{number} " * 3300})
 
 
 async def test_cached_lists_are_bounded_in_bytes(backend, monkeypatch):
-    monkeypatch.setattr(pool, "_DOCUMENT_BYTES", 2_500_000)
+    monkeypatch.setattr(pool, "_DOCUMENT_CACHE_BYTES", 2_500_000)
     for name in "ABC":
         add_heavy(backend, name)
     async with connect(backend) as assistant:
@@ -97,9 +151,9 @@ async def test_cached_lists_are_bounded_in_bytes(backend, monkeypatch):
     assert listed == [1, 1, 0, 1, 0, 1]
 
 
-@pytest.mark.parametrize(("module", "limit"), [(paging, 500_000), (caller, 1_500_000)])
+@pytest.mark.parametrize(("module", "limit"), [(paging, 500_000), (list_cache, 1_500_000)])
 async def test_lists_past_a_calls_memory_are_refused(backend, monkeypatch, module, limit):
-    monkeypatch.setattr(module, "HELD_BYTES", limit)
+    monkeypatch.setattr(module, "MAX_LIST_BYTES", limit)
     for name in "AB":
         add_heavy(backend, name)
     async with connect(backend) as assistant:

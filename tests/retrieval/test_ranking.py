@@ -219,8 +219,8 @@ async def test_a_server_that_refuses_126_candidates_is_asked_for_64(backend):
 
 async def test_the_replies_of_one_search_share_a_number_of_bytes(backend, monkeypatch):
     """At a tenth of the real sizes: 4 models, 5 questions and chunks of 10 KB would be 25 MB of replies."""
-    monkeypatch.setattr(fetch, "_BYTES_A_SEARCH", fetch._BYTES_A_SEARCH // 10)
-    monkeypatch.setattr(fetch, "_SMALLEST_SHARE", 1)
+    monkeypatch.setattr(fetch, "_BYTES_PER_SEARCH", fetch._BYTES_PER_SEARCH // 10)
+    monkeypatch.setattr(fetch, "_MIN_BYTES_PER_REPLY", 1)
     for model in "abcd":
         scored(backend, {f"{model}{number} " + "pump " * 2000: 0.5 for number in range(63)}, model, f"{model}@Local")
     async with connect(backend) as assistant:
@@ -239,7 +239,7 @@ async def test_the_replies_of_one_search_share_a_number_of_bytes(backend, monkey
         assert (
             len(await assistant.ids(extra_questions=["one pump", "two pump", "red pump", "old pump"], page_size=5)) == 5
         )
-    assert max(held) < fetch._BYTES_A_SEARCH
+    assert max(held) < fetch._BYTES_PER_SEARCH
 
 
 async def test_the_default_threshold_keeps_a_hit_with_all_the_words(backend):

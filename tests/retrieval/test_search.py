@@ -53,7 +53,7 @@ async def test_a_hung_group_does_not_hold_back_the_rest(backend):
 
 
 async def test_requests_that_are_all_slow_get_the_whole_timeout(backend, monkeypatch):
-    monkeypatch.setattr(fetch, "_SHARE_OF_TIME", 0.02)  # A second of the timeout.
+    monkeypatch.setattr(fetch, "_WAIT_FRACTION", 0.02)  # A second of the timeout.
     backend.faults.append(faults.on("/retrieval", lambda request: asyncio.sleep(1.2)))
     async with connect(backend) as assistant:
         result = await assistant.search(extra_questions=["valve"])
@@ -93,7 +93,7 @@ async def test_a_hundred_cold_calls_share_one_listing(backend):
     async with connect(backend, max_connections=4) as assistant:
         await asyncio.gather(*(assistant.search() for _ in range(100)))
     assert len(backend.sent("/datasets")) == 1
-    assert len({seen.peer for seen in backend.requests}) == 4
+    assert len({seen.peer for seen in backend.requests}) == 3  # One model may use four fifths of them.
 
 
 @pytest.mark.parametrize("others", [0, 450])

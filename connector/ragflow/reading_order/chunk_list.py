@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from connector.errors import ConnectorError
 from connector.models import Chunk, ChunkPage, Document
 from connector.ragflow import positions
+from connector.ragflow.cache import deep_size
 from connector.ragflow.client import Ragflow
-from connector.ragflow.memory import footprint
-from connector.ragflow.paging import PAGE
+from connector.ragflow.paging import ROWS_PER_PAGE
 from connector.tasks import together
 
 _PROBES = 12
@@ -36,7 +36,7 @@ class ChunkList:
 
     @property
     def last_page(self) -> int:
-        return math.ceil(self.total / PAGE)
+        return math.ceil(self.total / ROWS_PER_PAGE)
 
     @property
     def numbered(self) -> bool:
@@ -50,8 +50,8 @@ class ChunkList:
     async def row(self, index: int) -> Chunk | None:
         if not 0 <= index < self.total:
             return None
-        chunks = (await self.page(index // PAGE + 1)).chunks
-        return chunks[index % PAGE] if index % PAGE < len(chunks) else None
+        chunks = (await self.page(index // ROWS_PER_PAGE + 1)).chunks
+        return chunks[index % ROWS_PER_PAGE] if index % ROWS_PER_PAGE < len(chunks) else None
 
     async def scan(self, last_page: int, until: str | None = None) -> None:
         """Fetch the pages up to `last_page`, or until the chunk with the id `until` shows."""
@@ -73,7 +73,7 @@ class ChunkList:
     async def _bisect(self, chunk: Chunk, position: float) -> None:
         """Fetch the chunk's page, by interpolating on positions and then by halving."""
         # Outside PDFs and slides the position counts chunks, so the first guess is nearly always right.
-        number = 1 if chunk.page else max(1, math.ceil(int(position) / PAGE))
+        number = 1 if chunk.page else max(1, math.ceil(int(position) / ROWS_PER_PAGE))
         low, high = 1, math.inf
         for probe in range(_PROBES):
             chunks = (await self.page(number)).chunks
@@ -93,7 +93,7 @@ class ChunkList:
                 return
             if probe < _INTERPOLATED_PROBES and keys and keys[-1] > keys[0]:
                 density = (len(keys) - 1) / (keys[-1] - keys[0])
-                number = int(min(max(number + (position - keys[0]) * density // PAGE, low), high))
+                number = int(min(max(number + (position - keys[0]) * density // ROWS_PER_PAGE, low), high))
             else:
                 number = int((low + high) // 2)
 
@@ -119,11 +119,11 @@ class ChunkList:
                 raise
 
     def _add(self, number: int, page: ChunkPage) -> None:
-        self._ragflow.hold((self.document.id, number), footprint(page))
+        self._ragflow.hold((self.document.id, number), deep_size(page))
         self.total, self.counted = max(self.total, page.total), page.counted
         self.in_order |= page.in_order
         self._has_positions |= any(map(positions.has_counter, page.chunks))
-        rows = list(enumerate(page.chunks, (number - 1) * PAGE))
+        rows = list(enumerate(page.chunks, (number - 1) * ROWS_PER_PAGE))
         if self.numbered:
             page = page._replace(chunks=[chunk._replace(position=index) for index, chunk in rows])
         self.pages[number] = page

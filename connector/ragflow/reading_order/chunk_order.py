@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from connector.errors import ConnectorError, Refused
 from connector.models import Chunk, ChunkPage, Document
 from connector.ragflow.client import Ragflow
-from connector.ragflow.paging import PAGE
+from connector.ragflow.paging import ROWS_PER_PAGE
 from connector.ragflow.reading_order import families
 from connector.ragflow.reading_order.chunk_list import ChunkList
 from connector.ragflow.reading_order.families import Member
@@ -23,7 +23,7 @@ UNKNOWN_ORDER = "Chunk order is unknown, so neighbors are left out."
 _UNCERTAIN_ORDER = "Chunks share a position, so the order of neighbors is uncertain."
 _SKIPPED = "A disabled chunk among the neighbors is left out."
 
-_REACH = 4 * PAGE  # The rows that are looked at on each side of a chunk.
+_REACH = 4 * ROWS_PER_PAGE  # The rows that are looked at on each side of a chunk.
 _FEW_PAGES = 5
 
 
@@ -56,9 +56,9 @@ class ChunkOrder:
 
     async def chunks(self, start: int = 1) -> AsyncIterator[tuple[int, Chunk]]:
         """The enabled text, once and in order. Each chunk comes with the `start` that leads straight to it."""
-        await self._list.page((start - 1) // PAGE + 1)
+        await self._list.page((start - 1) // ROWS_PER_PAGE + 1)
         async for index in yielding(range(start - 1, self.total)):
-            if not (await self._list.page(index // PAGE + 1)).chunks:
+            if not (await self._list.page(index // ROWS_PER_PAGE + 1)).chunks:
                 return
             if (member := await self._member(index)) and member.is_read and not await self._stray_children(member):
                 yield index + 1, member.chunk
@@ -154,7 +154,7 @@ class ChunkOrder:
         if member.is_parent or (is_placed and chunk.enabled and chunk.id not in self._tied):
             return []
         index = listed.indexes.get(chunk.id, listed.total)
-        last_page = index // PAGE + 1 if listed.in_order else listed.last_page
+        last_page = index // ROWS_PER_PAGE + 1 if listed.in_order else listed.last_page
         is_uncounted = listed.counted is not None and listed.counted < listed.total and index >= listed.counted
         if not is_placed and (not chunk.enabled or is_uncounted or last_page <= _FEW_PAGES):
             await listed.scan(min(last_page, listed.last_page))
