@@ -14,7 +14,7 @@ from connector.settings import Settings
 from tests.fake import KEY
 from tests.harness import run
 
-LINES = Path(__file__).with_name("released.txt").read_text("utf-8").splitlines()[1:]
+LINES = re.findall(r"(?m)^[^#\n].*", Path(__file__).with_name("released.txt").read_text("utf-8"))
 
 
 @pytest.mark.parametrize("line", LINES)
@@ -53,7 +53,7 @@ async def test_a_program_on_the_old_modules_still_searches(backend):
         await connector.close()
 
 
-async def test_a_ragflow_that_a_program_keeps_outlives_the_timeout(backend):
+async def test_a_long_lived_ragflow_works_after_the_timeout_has_passed(backend):
     connector = Connector(Settings(base_url=backend.url, api_key=KEY, timeout=1))
     ragflow = Ragflow(connector, KEY)
     try:

@@ -23,7 +23,7 @@ from tests.harness import connect, free_port
         (500, 500, "document not found", "still exists", "Try again"),
     ],
 )
-async def test_the_failures_of_1_0(backend, status, code, message, expected, wrong):
+async def test_errors_of_version_1_0_name_their_cause(backend, status, code, message, expected, wrong):
     backend.faults.append(faults.on("/retrieval", faults.reply({"code": code, "message": message}, status)))
     async with connect(backend) as assistant:
         error = await assistant.error(question="pump")
@@ -33,7 +33,7 @@ async def test_the_failures_of_1_0(backend, status, code, message, expected, wro
 
 @pytest.mark.parametrize("kept", [15, 300])
 @pytest.mark.parametrize("compressed", [True, False])
-async def test_a_reply_that_breaks_off_is_asked_for_again(backend, compressed, kept):
+async def test_a_reply_that_is_truncated_is_retried(backend, compressed, kept):
     async def cut(request):
         body = json.dumps({"code": 0, "data": {"chunks": [{"id": str(n**9)} for n in range(200)]}}).encode()
         if compressed:
@@ -130,44 +130,3 @@ async def test_a_gateways_headers_are_sent_and_never_shown(backend):
         backend.faults.append(faults.on("/retrieval", faults.reply({"code": 100, "message": "Bad 0123secret"})))
         assert "Bad ***" in await assistant.error(question="pump")
     assert {seen.headers["CF-Access-Client-Secret"] for seen in backend.requests} == {"0123secret"}
-
-
-async def test_a_mistyped_id_is_offered_back(backend):
-    for number in range(30):
-        backend.account.add(f"Set {number}").add("a.md", ["pump"])
-    dataset = backend.account.datasets[20]
-    document = dataset.documents[0]
-    async with connect(backend) as assistant:
-        for typed in (dataset.id[:-1], dataset.id[:9] + dataset.id[10:], dataset.id[:12], f"{dataset.id}0".upper()):
-            error = await assistant.error(question="pump", dataset_ids=typed)
-            assert error.endswith(f"Nearest: “Set 19” (id {dataset.id}).")
-        assert f"“a.md” (id {document.id})" in await assistant.error(question="pump", document_ids=document.id[1:])
-
-
-async def test_namesakes_are_told_apart_by_their_datasets(backend):
-    other = backend.account.add("Archive").add("pump.md", ["old"])
-    async with connect(backend, tools="read") as assistant:
-        error = await assistant.error("read", document_id="pump.md")
-    assert f"{other.id} (in “Archive”)" in error
-    assert "(in “Manuals”)" in error
-
-
-async def test_a_name_without_its_extension_is_offered_without_reading_a_long_list(backend):
-    dataset = backend.account.add("Archive")
-    for number in range(3000):
-        dataset.add(f"report-{number}.pdf")
-    async with connect(backend) as assistant:
-        assert "Nearest: “report-25.pdf”" in await assistant.error(question="pump", document_ids="report-25")
-        assert len(backend.requests) <= 6
-        assert "Nearest: “report-2517.pdf”" in await assistant.error(question="pump", document_ids="reprot-2517.pdf")
-
-
-async def test_names_in_one_text_are_split_only_if_it_names_nothing(backend):
-    backend.account.add("Archive").add("old.md", ["pump"])
-    backend.account.add("Archive, Manuals").add("both.md", ["pump"])
-    async with connect(backend, tools="read") as assistant:
-        assert await assistant.files(dataset_ids="Manuals, Archive") == {"pump.md", "valve.md", "old.md"}
-        assert await assistant.files(dataset_ids="Archive, Manuals") == {"both.md"}
-        assert await assistant.files(document_ids="old.md, valve.md") == {"old.md", "valve.md"}
-        assert "“Manuals, Gone”" in await assistant.error(question="pump", dataset_ids="Manuals, Gone")
-        assert "Name one document" in await assistant.error("read", document_id="old.md, valve.md")

@@ -42,7 +42,7 @@ def gzipped_zeros():
         (faults.hang, ["in time", "RAGFLOW_TIMEOUT"]),
     ],
 )
-async def test_a_bad_reply(backend, route, act, expected, caplog):
+async def test_a_bad_reply_gives_a_clear_error(backend, route, act, expected, caplog):
     caplog.set_level(logging.DEBUG)
     backend.faults.append(faults.on(route, act))
     async with connect(backend, timeout=1 if act is faults.hang else 50) as assistant:
@@ -53,7 +53,7 @@ async def test_a_bad_reply(backend, route, act, expected, caplog):
     assert KEY not in caplog.text
 
 
-async def test_a_wrong_key(ragflow):
+async def test_a_wrong_key_is_reported(ragflow):
     async with connect(ragflow, api_key="ragflow-wrong-key") as assistant:
         message = await assistant.error(question="pump")
     assert "rejected the API key" in message
@@ -94,7 +94,7 @@ async def test_a_missing_chat_model_names_the_arguments_that_need_it(ragflow):
         assert "without keyword" in await assistant.error(question="pump", keyword=True)
 
 
-async def test_nothing_listening(backend):
+async def test_a_closed_port_is_reported(backend):
     port = free_port()
     async with connect(backend, base_url=f"http://ann:hunter2@127.0.0.1:{port}") as assistant:
         message = await assistant.error(question="pump")
@@ -117,11 +117,11 @@ async def test_nan_and_lone_surrogates_leave_the_result_valid(backend, format):
     assert (shown["content"], shown["similarity"] or 0) == ("half ?", 0)
 
 
-PASSING = [faults.drop, faults.reply(status=429), faults.reply(PAGE, 502), faults.reply(status=504)]
+TRANSIENT = [faults.drop, faults.reply(status=429), faults.reply(PAGE, 502), faults.reply(status=504)]
 
 
-@pytest.mark.parametrize("act", PASSING)
-async def test_a_passing_fault_is_retried_twice_at_most(backend, act):
+@pytest.mark.parametrize("act", TRANSIENT)
+async def test_a_transient_fault_is_retried_twice_at_most(backend, act):
     async with connect(backend) as assistant:
         backend.faults = [faults.on("/retrieval", act, times=2)]
         assert "notes" not in await assistant.search()
@@ -130,11 +130,11 @@ async def test_a_passing_fault_is_retried_twice_at_most(backend, act):
     assert len(backend.sent("/retrieval")) == 6
 
 
-@pytest.mark.parametrize("act", PASSING)
+@pytest.mark.parametrize("act", TRANSIENT)
 @pytest.mark.parametrize(
     "option", [{"keyword": True}, {"use_kg": True}, {"toc_enhance": True}, {"cross_languages": "de"}]
 )
-async def test_a_search_that_spends_a_chat_model_is_never_retried(backend, act, option):
+async def test_a_search_that_uses_a_chat_model_is_never_retried(backend, act, option):
     backend.faults.append(faults.on("/retrieval", act, times=1))
     async with connect(backend) as assistant:
         await assistant.error(question="pump", **option)

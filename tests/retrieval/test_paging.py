@@ -34,7 +34,7 @@ async def test_pages_of_100_go_as_far_as_the_server_ranks(ragflow):
             result = await assistant.search(page=page, page_size=100, **ROOMY)
             ids += [chunk["id"] for chunk in result["chunks"]]
             more = result["pagination"]["has_more"]
-    # On 0.27.0, the 100 of the second window are not all among the 126 of which the first had the best 63.
+    # On 0.27.0, the wide window ranks other candidates than the first window does.
     assert len(set(ids)) == len(ids) in {"0.21.1": [63], "0.27.0": range(100, 127), "1.0": [1000]}[ragflow.version]
     assert "ranks no further" in notes(result)
 

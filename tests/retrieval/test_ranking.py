@@ -231,7 +231,8 @@ async def test_the_replies_of_one_search_share_a_number_of_bytes(backend, monkey
         async def measured(*arguments, **named):
             tracemalloc.start()
             fetched = await fetching(*arguments, **named)
-            held.append(tracemalloc.get_traced_memory()[0])
+            without_backend = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*aiohttp*web_*")])
+            held.append(sum(trace.size for trace in without_backend.traces))
             tracemalloc.stop()
             return fetched
 

@@ -1,4 +1,4 @@
-"""Searching everything, by name, and at what cost."""
+"""Which datasets and documents a search covers, and how many requests it takes."""
 
 import asyncio
 import unicodedata
@@ -53,14 +53,14 @@ async def test_a_hung_group_does_not_hold_back_the_rest(backend):
 
 
 async def test_requests_that_are_all_slow_get_the_whole_timeout(backend, monkeypatch):
-    monkeypatch.setattr(fetch, "_WAIT_FRACTION", 0.02)  # A second of the timeout.
+    monkeypatch.setattr(fetch, "_WAIT_FRACTION", 0.02)  # About a second of the default timeout.
     backend.faults.append(faults.on("/retrieval", lambda request: asyncio.sleep(1.2)))
     async with connect(backend) as assistant:
         result = await assistant.search(extra_questions=["valve"])
     assert (len(result["chunks"]), notes(result)) == (6, "")
 
 
-async def test_models_and_owners_do_not_take_turns(backend):
+async def test_hits_of_different_models_and_owners_are_merged_by_score(backend):
     backend.account.datasets.clear()
     weak = backend.account.add("Weak", model="bge@Local")
     weak.add("weak.md", [f"pump {n}" for n in range(3)])
@@ -117,14 +117,14 @@ async def test_the_id_of_a_hit_needs_no_look_up(backend):
     assert backend.sent("/documents") == []
 
 
-async def test_namesakes_are_all_searched_unless_a_dataset_is_named(backend):
+async def test_documents_with_the_same_name_are_all_searched_unless_a_dataset_is_named(backend):
     backend.account.add("Archive").add("valve.md", ["old pump"])
     async with connect(backend) as assistant:
         assert len(await assistant.ids(document_ids="valve.md")) == 2
         assert len(await assistant.ids(document_ids="valve.md", dataset_ids="ＡＲＣＨＩＶＥ")) == 1
 
 
-async def test_an_unknown_name_is_an_error_that_offers_the_nearest(backend):
+async def test_an_unknown_name_is_an_error_that_suggests_the_nearest(backend):
     async with connect(backend) as assistant:
         assert "Nearest: “Manuals”" in await assistant.error(question="pump", dataset_ids=["Manuls"])
         assert "There are: “Manuals”" in await assistant.error(question="pump", dataset_ids=["xyz"])
@@ -245,7 +245,7 @@ async def test_the_default_threshold_follows_the_scale_of_ragflows_scores(ragflo
     assert len(strict) == (0 if ragflow.version == "1.0" else 5)
 
 
-async def test_extra_questions_take_turns_and_repeat_no_hit(backend):
+async def test_hits_of_extra_questions_are_interleaved_without_repeats(backend):
     backend.account.add("Fans").add("fan.md", ["fan one", "fan two", "fan and pump"])
     async with connect(backend) as assistant:
         valve, fan = await assistant.ids("valve"), await assistant.ids("fan")

@@ -128,7 +128,7 @@ async def test_reading_around_a_chunk(found):
     async with connected() as assistant:
         around = await assistant.call("read", **found.place, chunk_id=found.chunk["id"], neighbors=1, **ROOMY)
     assert found.chunk["content"] in [chunk["content"] for chunk in around["chunks"]]
-    # Where RAGFlow recorded no order, a note stands in for the neighbours.
+    # If RAGFlow recorded no order, the result has a note instead of neighbors.
     assert len(found.chunks) == 1 or len(around["chunks"]) > 1 or "order" in notes(around)
 
 
@@ -175,7 +175,7 @@ async def test_the_status_of_the_index_is_read(found):
     assert result.get("failed", 0) >= len(failed)
 
 
-async def test_a_mistyped_id_is_offered_back(found):
+async def test_a_mistyped_id_is_suggested(found):
     async with connected() as assistant:
         error = await assistant.error(question="anything", dataset_ids=[found.dataset["id"][1:]])
     assert f"(id {found.dataset['id']})" in error

@@ -22,7 +22,7 @@ from tests.harness import Assistant, free_port, process, until, variables
 from tests.slow.load_rig import CAPPED, MEMORY_CAP, caller, capped, megabytes, message, nginx, tasks
 
 DEADLINE = 4
-SLACK = 2  # A call waits its turn at the socket before its deadline starts.
+SLACK = 2  # Seconds that a call may wait at the socket before its deadline starts.
 QUICK = 2
 OVER_THE_CAP = MEMORY_CAP // limits.MIB + 100  # In MiB. A server that kept such an input would die.
 METRICS_TOKEN = "soak-token-0123456789"
@@ -30,8 +30,7 @@ FILLER = b" " * limits.MIB
 
 
 @pytest.fixture
-async def backend(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+async def backend():
     async with serving(chunk_bytes=300) as backend:
         yield backend
 
@@ -116,7 +115,7 @@ async def test_streams_past_the_limit_are_refused_and_closed_ones_are_freed(back
             assert [stream.status for stream in streams] == [200] * limits.SSE_STREAMS + [503]
             await client.works()
         await asyncio.sleep(QUICK)
-        assert await tasks(server) <= idle_tasks + 1  # sse-starlette keeps one that watches for shutdown.
+        assert await tasks(server) <= idle_tasks + 1  # sse-starlette keeps a task that watches for shutdown.
         async with caller(server) as client, client.http.get(f"{server.url}/sse") as stream:
             assert stream.status == 200
 
