@@ -1,6 +1,6 @@
-"""What RAGFlow and its chat models mix into an answer: reasoning, failures and citation markers.
+"""Find the reasoning, error messages and citation markers that RAGFlow and its chat models put into an answer.
 
-An answer may also talk about any of these. What stands in code or in quotes is always the answer's own text.
+An answer may also mention any of these as its subject. The patterns therefore skip code, and a closing tag in quotes.
 """
 
 import re
@@ -12,13 +12,13 @@ _CODE = rf"``` .*? (?: ``` | \Z ) | ~~~ .*? (?: ~~~ | \Z ) | {_INLINE_CODE}"
 _REASONING = re.compile(
     rf"""
     {_CODE}
-    | (?: \A | (?<=[\n.!?。！？]) ) [ ]? (?P<opened> <think> )    # where a sentence could start, not within one
+    | (?: \A | (?<=[\n.!?。！？]) ) [ ]? (?P<opened> <think> )    # only where a sentence could start
       (?> {_INLINE_CODE} | ["'“‘] </think> ["'”’] | . )*?
       (?: (?P<closed> </think> ) | \Z )
     """,
     re.VERBOSE | re.DOTALL,
 )
-# Some models omit the opening tag. The closing one then follows their last word, and the answer follows it.
+# Some models omit the opening tag. The closing tag then comes right after the reasoning, and before the answer.
 _UNOPENED_REASONING = re.compile(
     rf"(?> {_CODE} | (?! <think> ) . )*? (?<= [A-Za-z0-9\n.!?。！？] ) </think> (?= \s* \S )", re.VERBOSE | re.DOTALL
 )
@@ -26,9 +26,9 @@ _FAILURE = re.compile(
     rf"""
     {_CODE}
     | (?P<failure>
-        \A \s* \*\*ERROR\*\* :?                 # in place of the answer
-        | \n \*\*ERROR\*\*: (?= [^\n]*+ \s* \Z )  # as the last line of one that broke off
-        | \*\*ERROR\*\*: (?= [ ] (?:             # anywhere, with one of RAGFlow's codes
+        \A \s* \*\*ERROR\*\* :?                 # instead of the answer
+        | \n \*\*ERROR\*\*: (?= [^\n]*+ \s* \Z )  # as the last line of an interrupted answer
+        | \*\*ERROR\*\*: (?= [ ] (?:             # anywhere, if one of RAGFlow's error codes follows
             (?:AUTH|SERVER|CONNECTION|MODEL|GENERIC)_ERROR | (?:RATE_LIMIT|QUOTA|MAX_RETRIES)_EXCEEDED
             | INVALID_REQUEST | TIMEOUT | ERROR_MAX_ROUNDS | CONTENT_FILTERED
         ) [ ]- )
@@ -45,22 +45,26 @@ _MARKER = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.ASCII | re.IGNORECASE,
 )
-_WORD = re.compile(r" ?[a-z]")
+_LOWERCASE_WORD = re.compile(r" ?[a-z]")
 _STYLES: tuple[Literal["id", "old", "bare"], ...] = ("id", "old", "bare")
 
 
 class Marker(NamedTuple):
-    text: str  # With the space before it, if it is of the `id` style.
-    style: Literal["id", "old", "bare"]
-    indexes: list[int]  # Into the answer's references.
-    ends_clause: bool  # Its sentence does not run on.
+    """A citation marker in an answer."""
+
+    text: str  # A marker of the `id` style includes the space before it.
+    style: Literal["id", "old", "bare"]  # [ID:2], ##2$$ or [2].
+    indexes: list[int]  # Indexes into the answer's references.
+    ends_clause: bool  # No lowercase word follows the marker.
 
 
 def without_reasoning(text: str) -> str:
+    """Remove the model's <think> blocks."""
+
     def replacement(match: re.Match[str]) -> str:
-        # Reasoning that a failure cut short stays, so that the failure is reported.
-        cut_short = match["opened"] and match.start() == 0 and failure(match[0]) is None
-        return "" if match["closed"] or cut_short else match[0]
+        # An unclosed block at the start is removed too, unless it contains an error message that must be reported.
+        is_unfinished = match["opened"] and match.start() == 0 and failure(match[0]) is None
+        return "" if match["closed"] or is_unfinished else match[0]
 
     if unopened := _UNOPENED_REASONING.match(text):
         text = text[unopened.end() :]
@@ -68,7 +72,7 @@ def without_reasoning(text: str) -> str:
 
 
 def failure(text: str) -> str | None:
-    """The chat model's error, which RAGFlow sends as if it were an answer."""
+    """Return the chat model's error message, if the text has one. RAGFlow sends such errors as ordinary answers."""
     return next((text[match.end() :] for match in _FAILURE.finditer(text) if match["failure"]), None)
 
 
@@ -77,6 +81,8 @@ def markers(text: str) -> Iterator[Marker]:
 
 
 def replace_markers(text: str, write: Callable[[Marker], str]) -> str:
+    """Replace each citation marker with the result of `write`."""
+
     def replacement(match: re.Match[str]) -> str:
         marker = _marker(match)
         return write(marker) if marker else match[0]
@@ -88,5 +94,5 @@ def _marker(match: re.Match[str]) -> Marker | None:
     for style in _STYLES:
         if match[style]:
             indexes = [int(index) for index in re.findall(r"\d+", match[0])]
-            return Marker(match[0], style, indexes, ends_clause=not _WORD.match(match.string, match.end()))
+            return Marker(match[0], style, indexes, ends_clause=not _LOWERCASE_WORD.match(match.string, match.end()))
     return None

@@ -1,4 +1,4 @@
-"""Text comes once and in order, whatever the version and the chunk method."""
+"""A document is read once and in order, on every RAGFlow version and with every chunk method."""
 
 import pytest
 
@@ -16,7 +16,7 @@ async def server(request):
 
 
 @pytest.fixture
-async def newest():
+async def version_1():
     backend = await FakeRagflow("1.0").start()
     yield backend
     await backend.stop()
@@ -40,7 +40,7 @@ def words(result):
     return [word for chunk in result["chunks"] for word in chunk["content"].split()]
 
 
-async def read_through(assistant, name, **more):
+async def read_all(assistant, name, **more):
     found, start = [], 1
     while start:
         result = await assistant.call("read", document_id=name, start=start, **more)
@@ -58,32 +58,32 @@ async def test_a_document_with_parents_is_read_once_and_in_order(server, name, c
     if enabled_again:
         document.disable_and_enable()
     async with connect(server, tools="read") as assistant:
-        assert await read_through(assistant, name, max_bytes=3000) == steps(0, count)
+        assert await read_all(assistant, name, max_bytes=3000) == steps(0, count)
 
 
 async def test_a_line_that_parents_share_is_read_under_each(backend):
     families = [["Warning", *lines] for lines in in_families(12, 3)]
     backend.account.add("Long").add_families("a.md", families)
     async with connect(backend, tools="read") as assistant:
-        assert await read_through(assistant, "a.md") == [line for lines in families for line in lines]
+        assert await read_all(assistant, "a.md") == [line for lines in families for line in lines]
 
 
 async def test_a_disabled_child_is_left_out_and_its_siblings_keep_their_order(server):
     document = add_families(server, in_families(16, 8))
     next(chunk for chunk in document.chunks if chunk.content == "step3\n").available = False
     async with connect(server, tools="read") as assistant:
-        assert await read_through(assistant, "a.md") == steps(0, 3) + steps(4, 16)
+        assert await read_all(assistant, "a.md") == steps(0, 3) + steps(4, 16)
 
 
 async def test_an_edited_child_leaves_the_others_in_order(backend):
     document = backend.account.add("Long").add_families("a.md", in_families(8, 8))
     document.chunks[-1].content = "corrected"
     async with connect(backend, tools="read") as assistant:
-        assert await read_through(assistant, "a.md") == [*steps(0, 7), "corrected"]
+        assert await read_all(assistant, "a.md") == [*steps(0, 7), "corrected"]
 
 
 @pytest.mark.parametrize("enabled_again", [False, True])
-async def test_a_parent_has_parents_for_neighbors(server, enabled_again):
+async def test_the_neighbors_of_a_parent_are_parents(server, enabled_again):
     document = add_families(server, [["Warning", *lines] for lines in in_families(240, 4)])
     if enabled_again:
         document.disable_and_enable()
@@ -124,7 +124,7 @@ async def test_a_disabled_document_shows_no_parent(server):
         (["Store at", "20 C"], "Store at -20 C"),
     ],
 )
-async def test_a_disabled_chunk_that_says_something_else_is_no_parent(ragflow, enabled, disabled, positions):
+async def test_a_disabled_chunk_with_different_text_is_not_a_parent(ragflow, enabled, disabled, positions):
     document = ragflow.account.add("Manuals").add("a.md", [*enabled, disabled], positions=positions)
     document.chunks[-1].available = False
     async with connect(ragflow, tools="read") as assistant:
@@ -136,30 +136,30 @@ async def test_a_disabled_chunk_that_says_something_else_is_no_parent(ragflow, e
     ("name", "positions"),
     [("a.docx", None), ("a.md", None), ("a.xlsx", lambda i: [[i // 400 + 1, i % 400 + 2, i % 400 + 2, 1, 6]])],
 )
-async def test_text_and_rows_have_neighbors_on_1_0(newest, name, positions):
-    document = newest.account.add("Manuals").add(name, steps(0, 900), positions=positions)
-    async with connect(newest, tools="read") as assistant:
+async def test_text_and_rows_have_neighbors_on_1_0(version_1, name, positions):
+    document = version_1.account.add("Manuals").add(name, steps(0, 900), positions=positions)
+    async with connect(version_1, tools="read") as assistant:
         for number in (1, 99, 777):
             found = await assistant.search(f"step{number}", neighbors=1)
             assert words(found) == steps(number - 1, number + 2)
             assert "order" not in notes(found)
         alone = await assistant.call("read", document_id=name, chunk_id=document.chunks[777].id, neighbors=0)
         assert alone["chunks"] == [{"id": document.chunks[777].id, "content": "step777"}]
-        assert await read_through(assistant, name, max_bytes=30_000) == steps(0, 900)
+        assert await read_all(assistant, name, max_bytes=30_000) == steps(0, 900)
 
 
-async def test_text_that_repeats_earlier_chunks_is_no_parent_on_1_0(newest):
-    newest.account.add("Manuals").add("a.md", ["Open.", "Close.", "Open. Close.", "Done."])
-    async with connect(newest, tools="read") as assistant:
-        assert await read_through(assistant, "a.md") == ["Open.", "Close.", "Open.", "Close.", "Done."]
+async def test_text_that_repeats_earlier_chunks_is_not_a_parent_on_1_0(version_1):
+    version_1.account.add("Manuals").add("a.md", ["Open.", "Close.", "Open. Close.", "Done."])
+    async with connect(version_1, tools="read") as assistant:
+        assert await read_all(assistant, "a.md") == ["Open.", "Close.", "Open.", "Close.", "Done."]
 
 
-async def test_a_stale_id_on_1_0_is_named_without_reading_the_document(newest):
-    dataset = newest.account.add("Manuals")
+async def test_a_stale_id_on_1_0_is_reported_without_reading_the_document(version_1):
+    dataset = version_1.account.add("Manuals")
     document = dataset.add("a.md", steps(0, 1200))
-    async with connect(newest, tools="read") as assistant:
+    async with connect(version_1, tools="read") as assistant:
         assert "search again" in await assistant.error("read", document_id="a.md", chunk_id="0" * 16)
-        assert len(newest.sent("/chunks")) <= 2
+        assert len(version_1.sent("/chunks")) <= 2
         await assistant.search("step1")
         dataset.documents.clear()
         assert "No document has the id" in await assistant.error("read", document_id=document.id)

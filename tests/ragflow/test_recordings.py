@@ -17,7 +17,7 @@ BACKEND = SimpleNamespace(url="http://127.0.0.1:9380")
 
 
 class WriterlessResponse(aiohttp.ClientResponse):
-    """aiohttp 3.14 wants a `stream_writer`, which aioresponses 0.7.9 does not pass."""
+    """aiohttp 3.14 requires a `stream_writer`, which aioresponses 0.7.9 does not pass."""
 
     def __init__(self, *args, stream_writer=None, **options):
         super().__init__(*args, stream_writer=Mock(output_size=0), **options)
@@ -41,28 +41,28 @@ def replay(request, monkeypatch):
 
 
 @pytest.fixture
-async def assistant_of(replay):
+async def connect_assistant(replay):
     replay("/datasets", "datasets_default")
     return lambda: connect(BACKEND, tools="all")
 
 
 @pytest.mark.parametrize("name", ["retrieval_plain", "retrieval_table", "retrieval_question_chinese", "retrieval_pdf"])
-async def test_hits(replay, assistant_of, name):
+async def test_recorded_hits_keep_their_fields(replay, connect_assistant, name):
     recorded = replay("/retrieval", name)["data"]["chunks"]
-    async with assistant_of() as assistant:
+    async with connect_assistant() as assistant:
         hits = (await assistant.search(dataset_ids="Pump manuals", max_bytes=50_000))["chunks"]
     assert hits
     by_id = itemgetter("id")
     for hit, row in zip(sorted(hits, key=by_id), sorted(recorded, key=by_id), strict=True):
         same = {field: row[field] for field in ("id", "document_keyword", "document_id", "dataset_id")}
-        ours = {"content": row["content"].strip("\n"), "similarity": round(row["similarity"], 2)}
-        assert hit == {**same, **ours, "dataset_name": "Pump manuals"}
+        converted = {"content": row["content"].strip("\n"), "similarity": round(row["similarity"], 2)}
+        assert hit == {**same, **converted, "dataset_name": "Pump manuals"}
 
 
-async def test_the_full_format(replay, assistant_of):
+async def test_the_full_format_keeps_the_recorded_row(replay, connect_assistant):
     recorded = replay("/retrieval", "retrieval_plain")["data"]["chunks"][0]
     replay("/documents", "documents_default")
-    async with assistant_of() as assistant:
+    async with connect_assistant() as assistant:
         hit = (await assistant.search(dataset_ids="Pump manuals", format="full"))["chunks"][0]
     details = hit.pop("document_metadata")
     assert hit == recorded | {"dataset_name": "Pump manuals", "document_name": "kestrel-pump-manual.md"}
@@ -73,16 +73,16 @@ async def test_the_full_format(replay, assistant_of):
     )
 
 
-async def test_metadata_where_ragflow_sends_it(replay, assistant_of):
+async def test_a_hit_has_metadata_if_ragflow_sends_it(replay, connect_assistant):
     replay("/retrieval", "retrieval_reference_metadata")
-    async with assistant_of() as assistant:
+    async with connect_assistant() as assistant:
         hit = (await assistant.search(dataset_ids="Pump manuals"))["chunks"][0]
     assert hit.get("metadata") == {"0.21.1": None, "0.27.0": {"author": "Ada Lovel"}}[replay.version]
 
 
-async def test_no_match(replay, assistant_of):
+async def test_a_search_without_hits_names_the_dataset(replay, connect_assistant):
     replay("/retrieval", "retrieval_no_match")
-    async with assistant_of() as assistant:
+    async with connect_assistant() as assistant:
         assert "No hits in “Spare parts” (135 chunks)" in notes(await assistant.search(dataset_ids="spare parts"))
 
 
@@ -99,24 +99,24 @@ async def test_no_match(replay, assistant_of):
         ("route_unknown", "RAGFLOW_BASE_URL"),
     ],
 )
-async def test_failures(replay, assistant_of, name, expected):
+async def test_a_recorded_failure_is_explained(replay, connect_assistant, name, expected):
     replay("/retrieval", name)
-    async with assistant_of() as assistant:
+    async with connect_assistant() as assistant:
         assert expected.lower() in (await assistant.error(question="pump")).lower()
 
 
 @pytest.mark.parametrize("name", ["auth_invalid_datasets", "auth_invalid_retrieval", "auth_none_retrieval"])
-async def test_key_failures(replay, name):
+async def test_a_rejected_key_names_the_setting(replay, name):
     replay("/datasets", name)
     async with connect(BACKEND) as assistant:
         assert "RAGFLOW_API_KEY" in await assistant.error(question="pump")
 
 
-async def test_lists(replay, assistant_of):
+async def test_recorded_lists_are_parsed(replay, connect_assistant):
     replay("/system/version", "system_version")
     replay("/documents", "documents_failed_parse")
     replay("/chats", "chats_list")
-    async with assistant_of() as assistant:
+    async with connect_assistant() as assistant:
         datasets = await assistant.call("list_datasets")
         documents = await assistant.call("list_documents", dataset_id="Pump manuals")
         chats = await assistant.call("list_chats")
@@ -126,20 +126,20 @@ async def test_lists(replay, assistant_of):
     assert chats["chats"][0]["datasets"] == ["Pump manuals", "Compressor manuals"]
 
 
-async def test_reading(replay, assistant_of):
+async def test_reading_returns_the_enabled_chunks(replay, connect_assistant):
     replay("/documents", "documents_default")
     listed = replay("/chunks", "chunks_markdown")["data"]["chunks"]
-    async with assistant_of() as assistant:
+    async with connect_assistant() as assistant:
         result = await assistant.call("read", document_id=listed[0]["document_id"])
     assert [chunk["id"] for chunk in result["chunks"]] == [row["id"] for row in listed if row["available"]]
     assert [chunk.get("unordered") for chunk in result["chunks"]][-2:] == [None, True]
     assert not any("page" in chunk for chunk in result["chunks"])
 
 
-async def test_answering(replay, assistant_of):
+async def test_a_recorded_answer_cites_its_source(replay, connect_assistant):
     replay("/chats", "chats_list")
     replay("/completions", "openai_completion_legacy_both_reference")
-    async with assistant_of() as assistant:
+    async with connect_assistant() as assistant:
         result = await assistant.call("answer", question="How often?")
     assert result["answer"].endswith("ten drops a minute. [1]")
     assert [source["document_keyword"] for source in result["sources"]] == ["kestrel-pump-manual.md"]

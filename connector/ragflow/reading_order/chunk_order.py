@@ -1,7 +1,6 @@
-"""A document's chunks in reading order, on every version and with every chunk method.
+"""Read a document's chunks in order, and find the neighbors of a chunk.
 
-The Python server sorts by position. Children share their parent's, and chunks of one position come in any order.
-1.x and ingestion pipelines sort in reading order, give no positions to text, and list the parents last.
+The package docstring explains parent chunks and how each RAGFlow version sorts its list.
 """
 
 import asyncio
@@ -16,191 +15,217 @@ from connector.ragflow.client import Ragflow
 from connector.ragflow.paging import ROWS_PER_PAGE
 from connector.ragflow.reading_order import families
 from connector.ragflow.reading_order.chunk_list import ChunkList
-from connector.ragflow.reading_order.families import Member
+from connector.ragflow.reading_order.families import ArrangedChunk
 from connector.tasks import yielding
 
 UNKNOWN_ORDER = "Chunk order is unknown, so neighbors are left out."
 _UNCERTAIN_ORDER = "Chunks share a position, so the order of neighbors is uncertain."
-_SKIPPED = "A disabled chunk among the neighbors is left out."
+_DISABLED_SKIPPED = "A disabled chunk among the neighbors is left out."
 
-_REACH = 4 * ROWS_PER_PAGE  # The rows that are looked at on each side of a chunk.
-_FEW_PAGES = 5
+_MAX_ROWS_PER_SIDE = 4 * PAGE  # Limits the search for neighbors, and for rows with the same position.
+_SHORT_LIST_PAGES = 5  # Up to this many pages are fetched just to check whether an enabled chunk is a parent.
 
 
 @dataclass(frozen=True)
 class Surroundings:
+    """The neighbors of a chunk. Both lists are in reading order."""
+
     before: list[Chunk]
     after: list[Chunk]
-    caveat: str
+    caveat: str  # A note for the user if the order is uncertain or a chunk was skipped. Otherwise empty.
 
 
 class ChunkOrder:
+    """The reading order of one document. Pages of the chunk list are fetched and arranged on demand."""
+
     def __init__(self, ragflow: Ragflow, document: Document) -> None:
         self._list = ChunkList(ragflow, document)
-        self._members: dict[int, Member] = {}  # By index, once the chunks of each position are arranged.
-        self._indexes: dict[str, int] = {}
-        self._tied: set[str] = set()  # Chunks that share their position with others of their kind.
-        self._texts = families.Texts()
-        self._pages_in_texts: set[int] = set()
-        self._with_parents: list[Chunk] = []
+        # RAGFlow's rows by index, after sorting the chunks that share a position.
+        self._arranged: dict[int, ArrangedChunk] = {}
+        self._indexes: dict[str, int] = {}  # The index in `_arranged` of each chunk id.
+        # Parents that share a position with another parent, and other chunks that share one with a non-parent.
+        self._ambiguous_ids: set[str] = set()
+        self._text_index = families.ChunkTextIndex()
+        self._indexed_pages: set[int] = set()
+        self._parent_order: list[Chunk] = []  # Caches `_parents_in_place_of_children`.
         self._lock = asyncio.Lock()
 
     @property
     def total(self) -> int:
-        """The rows that RAGFlow lists, once any has been read."""
+        """Return the number of rows in RAGFlow's list, or 0 before the first page is fetched."""
         return self._list.total
 
     async def page(self, number: int) -> ChunkPage:
-        """A page as RAGFlow lists it."""
+        """Return a page of the list in RAGFlow's own order."""
         return await self._list.page(number)
 
     async def chunks(self, start: int = 1) -> AsyncIterator[tuple[int, Chunk]]:
-        """The enabled text, once and in order. Each chunk comes with the `start` that leads straight to it."""
-        await self._list.page((start - 1) // ROWS_PER_PAGE + 1)
+        """Yield the enabled text once and in order. Each chunk comes with the `start` that resumes at that chunk."""
+        await self._list.page((start - 1) // PAGE + 1)
         async for index in yielding(range(start - 1, self.total)):
             if not (await self._list.page(index // ROWS_PER_PAGE + 1)).chunks:
                 return
-            if (member := await self._member(index)) and member.is_read and not await self._stray_children(member):
-                yield index + 1, member.chunk
+            entry = await self._arranged_at(index)
+            if entry and entry.is_shown and not await self._unlinked_children(entry):
+                yield index + 1, entry.chunk
 
     async def around(self, chunk: Chunk, distance: int) -> Surroundings | None:
-        """Up to `distance` chunks on each side, or None where the chunk's place is unknown."""
+        """Return up to `distance` chunks on each side of the chunk, or None if its order is unknown."""
         async with self._lock:
             own = await self._find(chunk)
             if own is None or own.chunk.position is None:
                 return None
-            if self._list.in_order and await self._stray_children(own):
-                return await self._among_stray_parents(chunk, distance)
+            if self._list.in_order and await self._unlinked_children(own):
+                return await self._around_unlinked_parent(chunk, distance)
 
-            def wanted(member: Member) -> bool:
+            def is_neighbor(entry: ArrangedChunk) -> bool:
                 if own.is_parent:
-                    return member.is_read and (member.is_parent or member.chunk.position != own.chunk.position)
-                if own.is_read:
-                    return member.is_read
-                return member.chunk.enabled and not member.is_parent  # A child's neighbors are children.
+                    has_other_position = entry.chunk.position != own.chunk.position
+                    return entry.is_shown and (entry.is_parent or has_other_position)
+                if own.is_shown:
+                    return entry.is_shown
+                return entry.chunk.enabled and not entry.is_parent  # A child's neighbors are children.
 
             index = self._indexes[chunk.id]
-            before, skipped_before = await self._side(index, -1, distance, wanted)
-            after, skipped_after = await self._side(index, 1, distance, wanted)
-        if any(item.id in self._tied for item in (*before, chunk, *after)):
+            before, skipped_before = await self._neighbors_on_side(index, -1, distance, is_neighbor)
+            after, skipped_after = await self._neighbors_on_side(index, 1, distance, is_neighbor)
+        if any(item.id in self._ambiguous_ids for item in (*before, chunk, *after)):
             return Surroundings(before[::-1], after, _UNCERTAIN_ORDER)
-        return Surroundings(before[::-1], after, _SKIPPED if skipped_before or skipped_after else "")
+        return Surroundings(before[::-1], after, _DISABLED_SKIPPED if skipped_before or skipped_after else "")
 
     async def placed(self, chunk: Chunk) -> Chunk:
-        """The chunk with a position, if it has an order. On 1.x only the list shows that."""
+        """Return the chunk with its position filled in, where 1.x gives the order only through the list."""
         if chunk.position is None and not self._list.pages:
             with suppress(ConnectorError):
                 await self._list.page(1)
-        return chunk._replace(position=self._list.indexes.get(chunk.id, 0)) if self._list.numbered else chunk
+        if self._list.uses_row_indexes:
+            return chunk._replace(position=self._list.indexes.get(chunk.id, 0))
+        return chunk
 
     async def is_parent(self, chunk: Chunk) -> bool:
-        """Searches return parent chunks, which RAGFlow lists as disabled."""
+        """Return whether the chunk is a parent. Searches return parents, although RAGFlow lists them as disabled."""
         async with self._lock:
-            member = await self._find(chunk) or families.alone(chunk)
-            return member.is_parent or bool(await self._stray_children(member))
+            entry = await self._find(chunk) or families.standalone(chunk)
+            return entry.is_parent or bool(await self._unlinked_children(entry))
 
-    async def _find(self, chunk: Chunk) -> Member | None:
+    async def _find(self, chunk: Chunk) -> ArrangedChunk | None:
         index = await self._list.index(chunk)
-        if index is None or await self._member(index) is None:
+        if index is None or await self._arranged_at(index) is None:
             return None
-        return self._members[self._indexes[chunk.id]] if chunk.id in self._indexes else None
+        return self._arranged[self._indexes[chunk.id]] if chunk.id in self._indexes else None
 
-    async def _side(
-        self, index: int, step: int, distance: int, wanted: Callable[[Member], bool]
+    async def _neighbors_on_side(
+        self, index: int, step: int, distance: int, is_neighbor: Callable[[ArrangedChunk], bool]
     ) -> tuple[list[Chunk], bool]:
-        """The nearest wanted chunks in one direction, and whether a disabled one lies among them."""
+        """Return the nearest neighbors in the direction `step`, and whether a disabled chunk was skipped on the way."""
         found: list[Chunk] = []
         skipped = passed_disabled = False
-        async for place in yielding(range(index + step, index + step * _REACH, step)):
-            if len(found) == distance or (member := await self._member(place)) is None:
+        async for other_index in yielding(range(index + step, index + step * _MAX_ROWS_PER_SIDE, step)):
+            if len(found) == distance or (entry := await self._arranged_at(other_index)) is None:
                 break
-            if member.chunk.position is not None and wanted(member) and not await self._stray_children(member):
-                found.append(member.chunk)
+            if entry.chunk.position is not None and is_neighbor(entry) and not await self._unlinked_children(entry):
+                found.append(entry.chunk)
                 skipped = passed_disabled
-            elif not member.chunk.enabled and not member.is_parent:
+            elif not entry.chunk.enabled and not entry.is_parent:
                 passed_disabled = True
         return found, skipped
 
-    async def _member(self, index: int) -> Member | None:
-        if index not in self._members and (chunk := await self._list.row(index)):
-            before, after = await self._sharing(chunk, index, -1), await self._sharing(chunk, index, 1)
-            members = await families.arrange([*before[::-1], chunk, *after], self._children_anywhere)
-            for place, member in enumerate(members, index - len(before)):
-                self._members[place], self._indexes[member.chunk.id] = member, place
-            parents = [member.chunk.id for member in members if member.is_parent]
-            others = [member.chunk.id for member in members if member.chunk.enabled and not member.is_parent]
+    async def _arranged_at(self, index: int) -> ArrangedChunk | None:
+        """Return the chunk at `index`, after sorting all the rows that share its position."""
+        if index not in self._arranged and (chunk := await self._list.row(index)):
+            before = await self._rows_at_same_position(chunk, index, -1)
+            after = await self._rows_at_same_position(chunk, index, 1)
+            arranged = await families.arrange([*before[::-1], chunk, *after], self._children_in_document)
+            for new_index, entry in enumerate(arranged, index - len(before)):
+                self._arranged[new_index] = entry
+                self._indexes[entry.chunk.id] = new_index
+            parents = [entry.chunk.id for entry in arranged if entry.is_parent]
+            others = [entry.chunk.id for entry in arranged if entry.chunk.enabled and not entry.is_parent]
             for kind in (parents, others):
                 if len(kind) > 1 and not self._list.in_order:
-                    self._tied.update(kind)
-        return self._members.get(index)
+                    self._ambiguous_ids.update(kind)
+        return self._arranged.get(index)
 
-    async def _sharing(self, chunk: Chunk, index: int, step: int) -> list[Chunk]:
-        """The rows to one side that have the chunk's position."""
+    async def _rows_at_same_position(self, chunk: Chunk, index: int, step: int) -> list[Chunk]:
+        """Return the adjacent rows in the direction `step` that have the chunk's position, nearest first."""
         found: list[Chunk] = []
-        if chunk.position is None or self._list.numbered:
+        if chunk.position is None or self._list.uses_row_indexes:
             return found
-        with suppress(Refused):  # What needs that page gets its error.
-            for place in range(index + step, index + step * _REACH, step):
-                other = None if place in self._members else await self._list.row(place)
+        # If RAGFlow refuses a further page, the error is raised later, when a caller needs a row of that page.
+        with suppress(Refused):
+            for other_index in range(index + step, index + step * _MAX_ROWS_PER_SIDE, step):
+                other = None if other_index in self._arranged else await self._list.row(other_index)
                 if other is None or other.position != chunk.position:
                     break
                 found.append(other)
         return found
 
-    async def _stray_children(self, member: Member) -> list[Chunk]:
-        """The children of a parent that its position does not tie to them. Empty for any other chunk."""
-        chunk, listed = member.chunk, self._list
-        is_placed = chunk.position is not None and not listed.in_order
-        if member.is_parent or (is_placed and chunk.enabled and chunk.id not in self._tied):
+    async def _unlinked_children(self, entry: ArrangedChunk) -> list[Chunk]:
+        """Find a parent's children by text when positions do not link them to the parent, as on 1.x.
+
+        The list is empty if the chunk is not a parent, or if `families.arrange` has already recognized it as a parent.
+        """
+        chunk, chunk_list = entry.chunk, self._list
+        is_sorted_by_position = chunk.position is not None and not chunk_list.in_order
+        if entry.is_parent or (is_sorted_by_position and chunk.enabled and chunk.id not in self._ambiguous_ids):
             return []
-        index = listed.indexes.get(chunk.id, listed.total)
-        last_page = index // ROWS_PER_PAGE + 1 if listed.in_order else listed.last_page
-        is_uncounted = listed.counted is not None and listed.counted < listed.total and index >= listed.counted
-        if not is_placed and (not chunk.enabled or is_uncounted or last_page <= _FEW_PAGES):
-            await listed.scan(min(last_page, listed.last_page))
-        children = await self._children(chunk)
-        if children and listed.in_order and chunk.enabled:
-            # Ordinary text can repeat other chunks too, but only parents follow a parent.
-            following = await listed.row(index + 1)
-            if following and following.enabled and not await self._children(following):
+        index = chunk_list.indexes.get(chunk.id, chunk_list.total)
+        # In a list that is in reading order, the children come before their parent.
+        last_page = index // PAGE + 1 if chunk_list.in_order else chunk_list.last_page
+        # The document's chunk count excludes parents, so a row past that count is probably a parent.
+        count = chunk_list.document_chunk_count
+        is_past_count = count is not None and count < chunk_list.total and index >= count
+        if not is_sorted_by_position and (not chunk.enabled or is_past_count or last_page <= _SHORT_LIST_PAGES):
+            await chunk_list.scan(min(last_page, chunk_list.last_page))
+        children = await self._children_in_fetched_pages(chunk)
+        if children and chunk_list.in_order and chunk.enabled:
+            # An ordinary chunk can repeat the text of others too. Parents are listed last, so the chunk is not a
+            # parent if an ordinary chunk follows it.
+            following = await chunk_list.row(index + 1)
+            if following and following.enabled and not await self._children_in_fetched_pages(following):
                 return []
         return children
 
-    async def _children_anywhere(self, chunk: Chunk) -> list[Chunk]:
-        if children := await self._children(chunk):
+    async def _children_in_document(self, chunk: Chunk) -> list[Chunk]:
+        """Find the chunk's children, fetching the rest of the list if the fetched pages do not have them."""
+        if children := await self._children_in_fetched_pages(chunk):
             return children
         with suppress(Refused):
             await self._list.scan(self._list.last_page)
-        return await self._children(chunk)
+        return await self._children_in_fetched_pages(chunk)
 
-    async def _children(self, chunk: Chunk) -> list[Chunk]:
-        for number in sorted(self._list.pages.keys() - self._pages_in_texts):
-            self._pages_in_texts.add(number)
+    async def _children_in_fetched_pages(self, chunk: Chunk) -> list[Chunk]:
+        for number in sorted(self._list.pages.keys() - self._indexed_pages):
+            self._indexed_pages.add(number)
             async for other in yielding(self._list.pages[number].chunks):
-                self._texts.add(other)
-        return self._texts.children(chunk)
+                self._text_index.add(other)
+        return self._text_index.children(chunk)
 
-    async def _among_stray_parents(self, chunk: Chunk, distance: int) -> Surroundings | None:
-        if not self._with_parents:
-            self._with_parents = await self._parents_in_place_of_children()
-        ids = [item.id for item in self._with_parents]
+    async def _around_unlinked_parent(self, chunk: Chunk, distance: int) -> Surroundings | None:
+        """Return the neighbors of a parent that RAGFlow lists apart from its children."""
+        if not self._parent_order:
+            self._parent_order = await self._parents_in_place_of_children()
+        ids = [item.id for item in self._parent_order]
         if chunk.id not in ids:
             return None
-        place = ids.index(chunk.id)
-        before, after = self._with_parents[:place], self._with_parents[place + 1 :]
-        return Surroundings(before[max(place - distance, 0) :], after[:distance], "")
+        index = ids.index(chunk.id)
+        before, after = self._parent_order[:index], self._parent_order[index + 1 :]
+        return Surroundings(before[max(index - distance, 0) :], after[:distance], "")
 
     async def _parents_in_place_of_children(self) -> list[Chunk]:
-        """The document with each parent where its children are. The list has the parents in no order."""
+        """Return the document in order, with each parent replacing its children. RAGFlow lists parents in any order."""
         await self._list.scan(self._list.last_page)
         rows = [chunk for page in self._list.pages.values() for chunk in page.chunks]
-        families_of = {row.id: await self._stray_children(families.alone(row)) async for row in yielding(rows)}
-        times_used = Counter(child.id for children in families_of.values() for child in children)
+        children_by_id = {
+            row.id: await self._unlinked_children(families.standalone(row)) async for row in yielding(rows)
+        }
+        times_used = Counter(child.id for children in children_by_id.values() for child in children)
 
-        def place(row: Chunk) -> int:
-            # A line that several parents have is stored once, and so shows the place of only one.
-            own = min(families_of[row.id], key=lambda child: times_used[child.id], default=row)
-            return self._list.indexes[own.id]
+        def sort_key(row: Chunk) -> int:
+            # A line that occurs in several parents is stored once, so its index is right for only one of them.
+            # Sort a parent by the child that it shares with the fewest other parents.
+            least_shared = min(children_by_id[row.id], key=lambda child: times_used[child.id], default=row)
+            return self._list.indexes[least_shared.id]
 
-        kept = [row for row in rows if families_of[row.id] or (row.enabled and row.id not in times_used)]
-        return sorted(kept, key=place)
+        kept = [row for row in rows if children_by_id[row.id] or (row.enabled and row.id not in times_used)]
+        return sorted(kept, key=sort_key)
