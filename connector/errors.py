@@ -7,13 +7,15 @@ from connector.text import clip, encodable
 
 
 class FailedReply(NamedTuple):
-    status: int | None = None  # HTTP's.
-    code: int | None = None  # RAGFlow's own, from the body.
-    message: str = ""  # RAGFlow's words, with secrets masked.
+    """The details of the reply that caused an error."""
+
+    status: int | None = None  # The HTTP status.
+    code: int | None = None  # RAGFlow's error code, from the body.
+    message: str = ""  # RAGFlow's error message, with secrets masked.
 
 
 class ConnectorError(Exception):
-    """Code that must tell failures apart uses the type and `reply`, never the message."""
+    """The base class of the connector's errors. To tell errors apart, use the type and `reply`, never the message."""
 
     reply = FailedReply()
 
@@ -21,6 +23,7 @@ class ConnectorError(Exception):
         super().__init__(clip(encodable(message), limits.ERROR_BYTES))
 
     def from_reply(self, reply: FailedReply) -> Self:
+        """Attach the reply that caused this error, and return the error."""
         self.reply = reply
         return self
 
@@ -38,7 +41,7 @@ class SettingsError(ConnectorError):
 
 
 class ArgumentError(ConnectorError):
-    """A tool's argument is wrong."""
+    """A tool's argument is invalid."""
 
 
 class Busy(ConnectorError):
@@ -46,7 +49,7 @@ class Busy(ConnectorError):
 
 
 class Missing(ConnectorError):
-    """Something named does not exist for this caller. A stale cache can be the cause."""
+    """A dataset, document or other object does not exist for this caller. A stale cache can be the cause."""
 
 
 class Unavailable(ConnectorError):
@@ -64,7 +67,7 @@ class TimedOut(Unavailable):
 
 
 class CutShort(Unavailable):
-    """A reply broke off, though its connection ended properly."""
+    """A reply is incomplete, although its connection closed normally."""
 
 
 class UnknownRoute(ConnectorError):
@@ -76,7 +79,7 @@ class KeyRejected(ConnectorError):
 
 
 class Refused(ConnectorError):
-    """The request failed, and neither a stale list nor a passing fault is the cause."""
+    """The request failed, and the cause is neither a stale cache nor a transient error."""
 
 
 class WindowTooWide(Refused):

@@ -1,14 +1,14 @@
-"""What the connector knows of RAGFlow's objects, the same on every version."""
+"""RAGFlow's objects, in a form that is the same for every RAGFlow version."""
 
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
-MARK_PREFIX = "mcp_sync_"  # Starts the metadata keys and upload names of a sync, which no result shows.
+MARK_PREFIX = "mcp_sync_"  # The prefix of the metadata keys and upload names that a sync writes. Results hide them.
 
 
 def without_outline(metadata: Json) -> Json:
-    """The metadata without a PDF's bookmarks, which RAGFlow stores as `outline` and which can take kilobytes."""
+    """Remove a PDF's bookmarks from its metadata. RAGFlow stores them as `outline`, and they can take kilobytes."""
     outline = metadata.get("outline")
     is_bookmarks = isinstance(outline, list) and all(isinstance(entry, dict) and "depth" in entry for entry in outline)
     return {key: value for key, value in metadata.items() if key != "outline"} if is_bookmarks else metadata
@@ -31,7 +31,10 @@ class Dataset(NamedTuple):
 
     @property
     def version(self) -> tuple[int | None, ...]:
-        """It changes when a document is added, parsed or deleted, but not when one is renamed or its metadata is."""
+        """Return a value that changes when a document is added, parsed or deleted.
+
+        Renaming a document or editing its metadata does not change the value.
+        """
         return self.document_count, self.chunk_count, self.updated_ms
 
 
@@ -40,12 +43,12 @@ class Document(NamedTuple):
     name: str
     dataset_id: str
     metadata: Json
-    state: str = ""
+    state: str = ""  # The parse state, such as waiting, parsing, done, failed or stopped.
     enabled: bool = True
     chunk_count: int | None = None
     updated_ms: int | None = None
-    reason: str = ""  # RAGFlow's words on why the parse failed.
-    size: int | None = None  # Of the file, in bytes.
+    reason: str = ""  # RAGFlow's error message, if the parse failed.
+    size: int | None = None  # The file's size in bytes.
 
 
 class Chunk(NamedTuple):
@@ -55,16 +58,16 @@ class Chunk(NamedTuple):
     document_name: str
     dataset_id: str
     similarity: float
-    page: int | None  # Only a real page of a PDF or slide file.
-    position: float | None  # Grows in reading order; None where RAGFlow recorded no order.
+    page: int | None  # The chunk's first page. Only PDFs and slides have pages.
+    position: float | None  # Increases in reading order. None if RAGFlow recorded no position.
     enabled: bool
     image_id: str
     metadata: Json
-    raw: Json
+    raw: Json  # The row from RAGFlow's reply.
     last_page: int | None = None
     term_similarity: float | None = None
     vector_similarity: float | None = None
-    is_compiled: bool = False  # From the knowledge that 1.x compiles, and not from a file.
+    is_compiled: bool = False  # The chunk comes from 1.x's knowledge compilation, not from a file.
     max_similarity: float = 1.0  # The score that RAGFlow would give a perfect match.
 
     @property
@@ -73,14 +76,16 @@ class Chunk(NamedTuple):
 
 
 class ChunkPage(NamedTuple):
+    """One page of a document's chunk list."""
+
     chunks: list[Chunk]
     total: int
-    in_order: bool = False  # RAGFlow sorted them by their number in the document, which no reply shows.
-    counted: int | None = None  # The document's own count, which leaves out parent chunks.
+    in_order: bool = False  # RAGFlow sorted the list in reading order, by a field that it does not return.
+    counted: int | None = None  # The document's chunk count. Unlike `total`, it excludes parent chunks.
 
 
 class Query(NamedTuple):
-    """One question to datasets that share an embedding model and an owner."""
+    """A search for one question in datasets that share an embedding model and an owner."""
 
     question: str
     dataset_ids: tuple[str, ...]
@@ -98,6 +103,7 @@ class Query(NamedTuple):
 
     @property
     def spends_chat_model(self) -> bool:
+        """Return whether RAGFlow calls a chat model to run this search."""
         return self.keyword or self.use_kg or self.toc_enhance or bool(self.cross_languages)
 
 
@@ -105,9 +111,9 @@ class Window(NamedTuple):
     """The best hits for a query, in RAGFlow's order."""
 
     hits: list[Chunk]
-    full: bool  # A larger window may hold more.
-    total: int = 0  # The hits that RAGFlow ranked.
-    shrunk: bool = False  # The usual window was too large a reply.
+    full: bool  # A larger window may contain more hits.
+    total: int = 0  # The number of hits that RAGFlow ranked.
+    shrunk: bool = False  # Fewer hits were requested, because the reply for the usual number was too large.
 
 
 class Reranker(NamedTuple):
@@ -116,16 +122,20 @@ class Reranker(NamedTuple):
 
 
 class Chat(NamedTuple):
+    """A chat assistant that is configured in RAGFlow."""
+
     id: str
     name: str
     description: str
-    dataset_ids: tuple[str, ...] | None  # None where RAGFlow did not say.
+    dataset_ids: tuple[str, ...] | None  # None if RAGFlow's reply does not list the datasets.
 
 
 class Answer(NamedTuple):
+    """A chat assistant's answer."""
+
     text: str  # Cites `references` as [ID:n], counting from 0.
     references: list[Chunk]
-    bare: list[int]  # The n of each bare [n] in the text, which may be a citation or a value.
+    bare: list[int]  # The number of each plain [n] in the text. It may be a citation or part of the answer.
 
 
 class Picture(NamedTuple):
@@ -134,9 +144,9 @@ class Picture(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """What a tool returns."""
+    """The result of a tool call."""
 
     text: str
     picture: Picture | None = None
-    hits: int | None = None
-    datasets: int | None = None  # How many were searched.
+    hits: int | None = None  # The number of hits, if the call was a search.
+    datasets: int | None = None  # The number of datasets that were searched.

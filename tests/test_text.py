@@ -1,4 +1,4 @@
-"""Text from outside that is made fit to show."""
+"""Preparing untrusted text for display."""
 
 from connector.text import redact
 
