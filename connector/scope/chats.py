@@ -1,4 +1,4 @@
-"""Which chat assistants a call may use, within the operator's allow-list."""
+"""Choose the chat assistants that a call may use under the allow-list in RAGFLOW_DATASETS."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from connector.text import quote
 
 
 async def allowed_and_refused(call: Call) -> tuple[list[Chat], list[Chat]]:
-    """The assistants that draw on allowed datasets alone, and the others."""
+    """Return the assistants that use only allowed datasets, and all the other assistants."""
     chats = await call.ragflow.chats()
     if not call.settings.datasets:
         return chats, []
@@ -21,10 +21,11 @@ async def allowed_and_refused(call: Call) -> tuple[list[Chat], list[Chat]]:
 
 
 async def choose(call: Call, reference: str) -> Chat:
+    """Return the assistant with this name or id. If `reference` is empty, return the only allowed assistant."""
     allowed, refused = await allowed_and_refused(call)
     if reference:
         if not names.matching(reference, allowed) and names.matching(reference, refused):
-            raise _outside(reference)
+            raise _not_allowed(reference)
         return names.exactly_one("assistant", names.find("assistant", reference, allowed))
     if not allowed:
         raise Missing("This key has no chat assistant that may be used here. Create one, or use ragflow_retrieval.")
@@ -34,14 +35,15 @@ async def choose(call: Call, reference: str) -> Chat:
 
 
 async def check_references(call: Call, chat: Chat, references: Iterable[Chunk]) -> None:
-    """The assistant's datasets may have changed since it was chosen."""
+    """Refuse an answer that cites a dataset outside the allow-list. An assistant can change after it was chosen."""
     if call.settings.datasets:
         dataset_ids = {dataset.id for dataset in await resolve.datasets(call)}
         if any(chunk.dataset_id and chunk.dataset_id not in dataset_ids for chunk in references):
-            raise _outside(chat.name)
+            raise _not_allowed(chat.name)
 
 
-def _outside(name: str) -> Refused:
+def _not_allowed(name: str) -> Refused:
     return Refused(
-        f"The assistant {quote(name)} draws on datasets outside RAGFLOW_DATASETS. Use another, or ragflow_retrieval."
+        f"The assistant {quote(name)} uses datasets outside RAGFLOW_DATASETS. "
+        "Use another assistant, or ragflow_retrieval."
     )

@@ -1,4 +1,4 @@
-"""Reranker names, which RAGFlow wants in full and rejects obscurely."""
+"""Resolve reranker names and explain reranker failures. RAGFlow needs a model's full id, and its errors are unclear."""
 
 import re
 
@@ -11,14 +11,14 @@ from connector.text import clip, quote, some
 
 _OFF = "none"
 _UNKNOWN_MODEL = re.compile("LookupError|not found|not authorized|is disabled|not exist", re.IGNORECASE)
-_SPELLING = (
+_ID_FORMAT_HINT = (
     "Write rerank_id or RAGFLOW_RERANK_ID as name@Provider, like BAAI/bge-reranker-v2-m3@SILICONFLOW. "
     "A model added as OpenAI-API-Compatible may be stored as name___OpenAI-API@OpenAI-API-Compatible."
 )
 
 
 async def resolve(call: Call, name: str) -> str:
-    """The id to send. A short name is completed where RAGFlow lists its models, and sent as it is elsewhere."""
+    """Return the reranker id to send. A short name is completed if RAGFlow lists its models, and otherwise kept."""
     if name.lower() == _OFF:
         return ""
     if name.count("@") == 1:
@@ -51,17 +51,21 @@ async def explain(call: Call, rerank_id: str, error: ConnectorError) -> Connecto
         )
     if not rerank_id or not isinstance(error, ModelFailed):
         return error
-    if not _UNKNOWN_MODEL.search(error.reply.message or str(error)):
-        hint = f'To search without it, pass rerank_id="{_OFF}".'
-        return ModelFailed(f"{clip(str(error), 600)} The reranker was {quote(rerank_id)}. {hint}")
-    known = await outcome(call.ragflow.rerankers())
-    advice = _choices(known) if isinstance(known, list) and known else _SPELLING
+    if _UNKNOWN_MODEL.search(error.reply.message or str(error)):
+        known = await outcome(call.ragflow.rerankers())
+        advice = _choices(known) if isinstance(known, list) and known else _ID_FORMAT_HINT
+    else:
+        advice = f'To search without it, pass rerank_id="{_OFF}".'
     return ModelFailed(f"{clip(str(error), 600)} The reranker was {quote(rerank_id)}. {advice}")
 
 
 def left_off_note(rerank_id: str, error: ConnectorError) -> str:
-    said = quote(error.reply.message or str(error), 200)
-    return f'These hits are not reranked, because {quote(rerank_id)} failed: {said}. rerank_id="{_OFF}" skips it.'
+    """Write the note for a search that was retried without the default reranker."""
+    detail = quote(error.reply.message or str(error), 200)
+    return (
+        f"These hits are not reranked, because {quote(rerank_id)} failed: {detail}. "
+        f'To skip the reranker, pass rerank_id="{_OFF}".'
+    )
 
 
 def _choices(rerankers: list[Reranker]) -> str:

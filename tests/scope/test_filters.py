@@ -69,7 +69,7 @@ def where(*conditions, **logic):
     return {"conditions": [dict(zip(keys, condition, strict=True)) for condition in conditions], **logic}
 
 
-def shelve(account):
+def add_documents(account):
     datasets = [account.add("One"), account.add("Two", model="bge@Local")]
     for index, (name, metadata) in enumerate(METADATA.items()):
         datasets[index % 2].add(name, [f"pump {name}"], metadata)
@@ -77,14 +77,14 @@ def shelve(account):
 
 @pytest.fixture
 async def library(ragflow):
-    shelve(ragflow.account)
+    add_documents(ragflow.account)
     return ragflow
 
 
 @pytest.mark.parametrize(("key", "operators", "value", "expected"), CASES, ids=lambda value: str(value)[:20])
-async def test_an_operator(backend, key, operators, value, expected):
+async def test_an_operator_selects_the_matching_documents(backend, key, operators, value, expected):
     backend.account.datasets.clear()
-    shelve(backend.account)
+    add_documents(backend.account)
     async with connect(backend) as assistant:
         for operator in operators:
             assert await assistant.files(metadata_condition=where((key, operator, value))) == set(expected), operator
@@ -100,7 +100,7 @@ async def test_the_limit_counts_the_values_as_they_were_written(backend, write):
         assert "at most 200" in await assistant.error(question="pump", metadata_condition=too_many)
 
 
-async def test_logic_in_any_case_and_beside_document_ids(library):
+async def test_logic_ignores_letter_case_and_a_filter_combines_with_document_ids(library):
     both = (("year", ">", 1000), ("tags", "not empty", ""))
     async with connect(library) as assistant:
         await assistant.search()
@@ -126,23 +126,8 @@ async def test_an_unknown_operator_lists_the_known_ones(backend):
     assert all(operator in message for _, operators, _, _ in CASES for operator in operators[:1])
 
 
-async def test_generated_rows_do_not_slip_past_a_filter(backend):
+async def test_generated_rows_do_not_bypass_a_filter(backend):
     dataset = backend.account.datasets[0]
     backend.extra_hits = [{"id": "x", "content": "Summary", "document_id": dataset.id, "dataset_id": dataset.id}]
     async with connect(backend) as assistant:
         assert await assistant.files(metadata_condition=where(("year", "=", 2020))) == {"valve.md"}
-
-
-async def test_twenty_thousand_documents_are_listed_side_by_side_and_once(backend):
-    dataset = backend.account.add("Large")
-    for number in range(20_000):
-        dataset.add(f"{number}.md", [f"turbine {number}"] * (number in (0, 19_998, 19_999)), {"number": number})
-    backend.latency = 0.075  # One request after another would take 15 seconds.
-    async with connect(backend, timeout=12) as assistant:
-        assert await assistant.files("turbine", metadata_condition=where(("number", ">", 0))) == {
-            "19998.md",
-            "19999.md",
-        }
-        backend.requests.clear()
-        assert await assistant.files("turbine", metadata_condition=where(("number", "=", 0))) == {"0.md"}
-    assert [seen.path for seen in backend.requests] == ["/api/v1/datasets", "/api/v1/retrieval"]

@@ -14,7 +14,7 @@ async def test_the_default_reranker_lowers_the_default_threshold(ragflow):
     assert sent == [f"msmarco-rerank{instance}@Local", f"other{instance}@Local"]
 
 
-async def test_a_bare_name_is_completed_or_its_spelling_explained(ragflow):
+async def test_a_short_name_is_completed_or_the_id_format_is_explained(ragflow):
     ragflow.account.add("Manuals").add("pump.md", ["pump"])
     async with connect(ragflow) as assistant:
         if ragflow.version == "0.21.1":
@@ -25,7 +25,7 @@ async def test_a_bare_name_is_completed_or_its_spelling_explained(ragflow):
             assert "one of: “msmarco-rerank@lab@Local”" in await assistant.error(question="pump", rerank_id=wrong)
 
 
-async def test_a_bare_name_on_the_model_list_of_0_24(backend):
+async def test_a_short_name_is_completed_from_the_model_list_of_0_24(backend):
     models = {"Local": {"llm": [{"name": "msmarco-rerank", "type": "rerank"}, {"name": "chat", "type": "chat"}]}}
     backend.faults.append(
         faults.on("/models", faults.reply({"code": 404, "message": "Not Found: /api/v1/models"}, 404))
@@ -36,7 +36,7 @@ async def test_a_bare_name_on_the_model_list_of_0_24(backend):
         assert (await assistant.error(question="pump", rerank_id="chat")).endswith("one of: “msmarco-rerank@Local”.")
 
 
-async def test_the_operators_reranker_is_done_without_where_it_fails(backend):
+async def test_a_search_is_retried_without_a_default_reranker_that_fails(backend):
     failure = faults.reply({"code": 100, "message": "Exception('rerank model: input is longer than 512 tokens')"})
     backend.faults.append(faults.on("/retrieval", failure, when=lambda seen: "rerank_id" in seen.body))
     async with connect(backend, rerank_id="msmarco-rerank@Local") as assistant:
