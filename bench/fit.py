@@ -1,6 +1,6 @@
 """Fit the scorer's weights: `python -m bench.fit FILE_OR_FOLDER...` rewrites connector/excerpts/weights.py.
 
-Only questions that are marked as open are read.
+Only the questions whose `split` is "open" are used.
 """
 
 import argparse
@@ -20,16 +20,16 @@ from connector.excerpts.scoring import Candidate, Scorer
 
 Array = NDArray[np.float64]
 
-_HITS = 63  # As many as a search asks RAGFlow for.
-_WORK_WEIGHT = 3  # There are three times as many open questions on short facts as on work documents.
-_L2_PENALTY = 1.5  # On the weights of the standardized features.
+_HITS = 63  # The number of hits that a search requests from RAGFlow.
+_WORK_WEIGHT = 3  # Questions on work documents count more, because questions on short facts outnumber them 3 to 1.
+_L2_PENALTY = 1.5  # The penalty applies to the weights of the standardized features.
 
 
 class Example(NamedTuple):
-    """The passages of one search."""
+    """A training example: the passages of one search."""
 
-    features: Array
-    answer_shares: Array  # How much of the answers each passage contains.
+    features: Array  # One row for each passage.
+    answer_shares: Array  # The fraction of the answer text that each passage contains.
     weight: int
 
 
@@ -47,6 +47,7 @@ def open_examples(sets: Sequence[QuestionSet]) -> Iterator[Example]:
 
 
 def candidates(question_set: QuestionSet, question: str) -> list[Candidate]:
+    """Return the recorded hits for the question, sorted by similarity."""
     hits = []
     for dataset in question_set.datasets:
         for index, similarity, _term, vector in dataset["rankings"][questions.WIDE][question][:_HITS]:
@@ -56,6 +57,7 @@ def candidates(question_set: QuestionSet, question: str) -> list[Candidate]:
 
 
 def _answer_shares(text: str, answers: Sequence[str]) -> list[float]:
+    """Return, for each passage of the text, the fraction of each answer that it contains, summed over the answers."""
     parts = [letters(text[start:end]) for start, end in passages.split(text)]
     shares = [0.0] * len(parts)
     for answer in filter(None, map(letters, answers)):
@@ -67,7 +69,7 @@ def _answer_shares(text: str, answers: Sequence[str]) -> list[float]:
 
 
 def fit(examples: Sequence[Example]) -> dict[str, float]:
-    """The weights under which a softmax over each search's passages makes its answers most probable."""
+    """Fit the weights by maximum likelihood, for a softmax over the passages of each search."""
     features = np.vstack([example.features for example in examples])
     deviations = features.std(axis=0) + 1e-9
     features = (features - features.mean(axis=0)) / deviations
@@ -88,8 +90,10 @@ def fit(examples: Sequence[Example]) -> dict[str, float]:
 
 
 def _source(fitted: dict[str, float]) -> str:
+    """Return the source code of weights.py."""
     entries = "".join(f'    "{name}": {round(value, 2)},\n' for name, value in fitted.items())
-    return f'"""Written by `python -m bench.fit`. scoring.py describes the features."""\n\nWEIGHTS = {{\n{entries}}}\n'
+    docstring = '"""Written by `python -m bench.fit`. docs/answers.md describes the features."""'
+    return f"{docstring}\n\nWEIGHTS = {{\n{entries}}}\n"
 
 
 if __name__ == "__main__":

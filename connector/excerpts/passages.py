@@ -1,4 +1,4 @@
-"""Splitting a text into passages, the parts that are scored and shown."""
+"""Split a text into passages, the parts that are scored."""
 
 from functools import lru_cache
 from itertools import pairwise
@@ -9,24 +9,25 @@ from semantic_text_splitter import TextSplitter
 from connector.text import encodable, size
 
 PASSAGE_BYTES = 800
-_MIN_BYTES = 120  # A shorter passage, such as a heading, is joined to the next.
-_BLOCK_CHARACTERS = 4000  # The splitter takes quadratic time on text without boundaries, so it gets blocks.
+_MIN_BYTES = 120  # A shorter passage, such as a heading, is joined to the next passage.
+_BLOCK_CHARACTERS = 4000  # The splitter runs on blocks, because it takes quadratic time on text without boundaries.
 
 
 class Passage(NamedTuple):
     start: int  # Offsets in the text of its chunk.
     end: int
-    probability: float  # That the passage answers the question.
+    probability: float  # The probability that the passage answers the question.
 
 
 def split(text: str) -> list[tuple[int, int]]:
-    """The start and end of each passage. Together they cover the text."""
+    """Return the start and end of each passage. Together the passages cover the text."""
     text_bytes = size(text)
     if text_bytes <= PASSAGE_BYTES:
         return [(0, len(text))]
     capacity = PASSAGE_BYTES * len(text) // text_bytes  # In characters.
     shortest = capacity * _MIN_BYTES // PASSAGE_BYTES
-    splitter, marked = _splitter(capacity), _mark_boundaries(text if text.isascii() else encodable(text))
+    splitter = _splitter(capacity)
+    marked = _mark_boundaries(text if text.isascii() else encodable(text))
     starts = [0]
     for block in range(0, len(text), _BLOCK_CHARACTERS):
         first = starts[-1]
@@ -58,6 +59,6 @@ def total_probability(passages: list[Passage]) -> float:
 
 
 def with_total(passages: list[Passage], total: float) -> list[Passage]:
-    """The passages, with their probabilities scaled to add up to `total`."""
+    """Scale the probabilities of the passages so that they add up to `total`."""
     factor = total / (total_probability(passages) or 1)
     return [Passage(start, end, probability * factor) for start, end, probability in passages]

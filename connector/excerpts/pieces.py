@@ -1,4 +1,4 @@
-"""The text of a hit as pieces, one for each chunk, with their scored passages."""
+"""Pieces: the text of each chunk of a hit, with its scored passages."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,23 +8,25 @@ from typing import NamedTuple
 from connector.excerpts.passages import Passage, with_total
 from connector.excerpts.scoring import Candidate, Scorer
 
-_NEIGHBOR_DECAY = 0.4  # A neighbor's probability, as a share of that of the next chunk towards the hit.
+_NEIGHBOR_DECAY = 0.4  # A neighbor's probability is multiplied by this for each chunk of distance from the hit.
 
 
 class Piece(NamedTuple):
     """The text of a hit's chunk, or of one of its neighbors."""
 
     text: str
-    questions: Mapping[str, int]  # The questions that found the hit, with the rank that each gave it.
-    rank: int  # Of the hit on the page, from 0.
-    distance: int = 0  # In chunks from the hit.
+    questions: Mapping[str, int]  # The questions that found the hit, with the hit's rank for each question.
+    rank: int  # The hit's index on the page.
+    distance: int = 0  # The number of chunks from the hit. The hit's own chunk has distance 0.
     is_pinned: bool = True  # The hit's best passage is shown even if its probability is low.
-    probabilities: Mapping[str, float] = MappingProxyType({})  # Of the hit, by question. The default is by rank.
-    passages: Mapping[str, list[Passage]] = MappingProxyType({})  # By question. Empty until this text is scored.
+    # The hit's probability for each question. If a question is missing, the probability is derived from the rank.
+    probabilities: Mapping[str, float] = MappingProxyType({})
+    # The scored passages for each question. Empty until this text is scored.
+    passages: Mapping[str, list[Passage]] = MappingProxyType({})
 
 
-def scored(pieces: Sequence[Piece], wordings: Mapping[str, Sequence[str]]) -> list[Piece]:
-    """The pieces, with passages for those that the search did not score: neighbors, and text that was rewritten."""
+def with_scores(pieces: Sequence[Piece], wordings: Mapping[str, Sequence[str]]) -> list[Piece]:
+    """Score the passages of the pieces that the search did not score: neighbors, and text that was rewritten."""
     passages = [dict(piece.passages) for piece in pieces]
     unscored = defaultdict[str, list[int]](list)
     for index, piece in enumerate(pieces):
@@ -39,10 +41,11 @@ def scored(pieces: Sequence[Piece], wordings: Mapping[str, Sequence[str]]) -> li
 
 
 def probability_of(piece: Piece, question: str) -> float:
+    """Return the probability that the piece answers the question."""
     by_rank = probability_at(max(piece.questions.get(question, 1), 1))
     return piece.probabilities.get(question, by_rank) * _NEIGHBOR_DECAY**piece.distance
 
 
 def probability_at(rank: int) -> float:
-    """A hit's probability where the scorer did not decide the order. The values for all ranks add up to 1."""
+    """Estimate a hit's probability from its rank alone. The values for all ranks add up to 1."""
     return 1 / (rank * (rank + 1))

@@ -1,4 +1,4 @@
-"""The search terms of a question, and the form of a text in which `in` and `str.count` find them."""
+"""Extract a question's search terms, and convert texts to a form in which a substring search finds the terms."""
 
 import re
 import string
@@ -24,6 +24,8 @@ _LOWER_OR_SPACE = bytes(
 
 
 class Terms:
+    """The keywords of a question, with their stems and bigrams."""
+
     def __init__(self, question: str) -> None:
         words = list(dict.fromkeys(keywords(question)))
         self.words = ([word for word in words if word not in _QUESTION_WORDS] or words)[:_MAX_TERMS]
@@ -36,8 +38,11 @@ class Terms:
 
 
 def searchable(text: str, ascii_only: bool = False) -> str:
-    """The text's ASCII words in lower case between spaces, followed by the whole text for terms in other scripts."""
-    text = normalized(text.replace("\ufdfa", " "))  # That ligature would grow to 18 characters.
+    """Return the text's searchable form: its ASCII words in lower case, each between spaces.
+
+    Unless `ascii_only` is set, a text with other characters is appended in full, so that terms in other scripts match.
+    """
+    text = normalized(text.replace("\ufdfa", " "))  # NFKC would expand this ligature to 18 characters.
     words = text.encode("ascii", "replace").translate(_LOWER_OR_SPACE).decode()
     if ascii_only or text.isascii():
         return f" {words} "
@@ -45,7 +50,10 @@ def searchable(text: str, ascii_only: bool = False) -> str:
 
 
 def stem(word: str, letters: int = _STEM_LETTERS) -> str:
-    """The substring that a searchable text contains if it has any form of this folded word."""
+    """Return a stem that matches the inflected forms of this folded word in a searchable text.
+
+    A leading space makes the stem match only at the start of a word. With a trailing space, it matches the whole word.
+    """
     if not word.isascii():
         return word[: min(max(len(word) - 1, 4), letters)]
     if len(word) < 3 or not word.isalpha():
@@ -54,7 +62,10 @@ def stem(word: str, letters: int = _STEM_LETTERS) -> str:
 
 
 def _bigrams(question: str, words: list[str]) -> dict[str, str]:
-    """Adjacent words of the question, each with the stem it ends in. In Chinese and Japanese, three characters."""
+    """Map each pair of adjacent words to the stem of its second word.
+
+    In Chinese and Japanese a term is two characters, so two adjacent terms are three characters.
+    """
     adjacent = pairwise(_ASCII_WORD.findall(question))
     bigrams = {f" {first}{stem(second)}": stem(second) for first, second in adjacent if second in words}
     bigrams |= {trigram: trigram[1:] for trigram in _CJK_TRIGRAM.findall(question) if trigram[1:] in words}

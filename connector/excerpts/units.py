@@ -1,4 +1,4 @@
-"""Splitting a text into units, the smallest pieces that are shown or left out: sentences, rows and lines of code."""
+"""Split a text into units, the smallest parts that are shown or omitted: sentences, rows and lines of code."""
 
 import re
 from collections.abc import Iterator
@@ -10,12 +10,15 @@ from connector.excerpts.passages import PASSAGE_BYTES
 from connector.text import size
 
 MAX_WHOLE_BYTES = 2 * PASSAGE_BYTES  # A list or listing up to this size is shown whole or not at all.
-_SHORT_LINE_BYTES = PASSAGE_BYTES // 2  # A line up to this size is not split into sentences.
+_MAX_UNSPLIT_BYTES = PASSAGE_BYTES // 2  # A line up to this size is not split into sentences.
 _MAX_SENTENCE_BYTES = 3 * PASSAGE_BYTES  # A longer sentence, line or row is cut into clauses.
-_MAX_JOINED = 10_000  # Characters of wrapped lines.
+SHORT_LINE_CHARACTERS = 200  # The limit on a heading that is shown alone, and on a list item without a bullet.
+_MAX_JOINED_CHARACTERS = 10_000  # The limit on joining wrapped lines into one line.
 _CLAUSE_CHARACTERS = 300
-# Beyond the first units of a text, short ones are joined. This bounds the memory that a huge text takes.
-_FIRST_UNITS, _MIN_MEAN_CHARACTERS = 200, 20
+# A text may have this many units, plus one for every _CHARACTERS_PER_UNIT characters. Further units are joined, which
+# limits the memory that a huge text takes.
+_BASE_UNIT_LIMIT = 200
+_CHARACTERS_PER_UNIT = 20
 
 COLONS = (":", "：", ":-")
 BULLET = r"""
@@ -58,7 +61,7 @@ _SENTENCE_END = re.compile(
 )
 _ITEM_START = re.compile(rf"[ \t]*+ (?: {BULLET} )", re.VERBOSE)
 LETTER_OR_DIGIT = re.compile(r"[^\W_]")
-# Where a long unit may be cut, best first. None of these is inside a number or an identifier.
+# The points at which a long unit may be cut, best first. They avoid cutting a number or an identifier.
 _CLAUSE_ENDS = [
     re.compile(r"\n|[.;:,]\s|[；：、]|，(?<!\d，)"),
     re.compile(r"\s(?<!\d\s)|\s(?=\D)"),
@@ -69,8 +72,11 @@ _CLAUSE_ENDS = [
 
 @dataclass(slots=True)
 class Unit:
+    """A sentence, table row, heading, list item or line of code."""
+
     text: str
-    # A group name of _LINE, or "code". A further sentence of the same line is "sentence", or "clause" if it was cut.
+    # The name of the group of _LINE that matched, or "code". If a line is split, only its first unit has that kind.
+    # The later units are of the kind "sentence", or "clause" if they continue a sentence that was cut.
     kind: str
     indent: int
     requires: list[int] = field(default_factory=list)  # The indexes of the units that must be shown with this one.
@@ -78,13 +84,13 @@ class Unit:
 
 
 def split(text: str) -> list[Unit]:
-    """The units, which join up to the text."""
+    """Split the text into units. Joining the units gives the original text."""
     units: list[Unit] = []
     length = 0
     for line in _unwrapped_lines(text):
         for unit in _sentences(line):
             length += len(unit.text)
-            if len(units) > _FIRST_UNITS + length // _MIN_MEAN_CHARACTERS:
+            if len(units) > _BASE_UNIT_LIMIT + length // _CHARACTERS_PER_UNIT:
                 units[-1].text += unit.text
             else:
                 units.append(unit)
@@ -92,6 +98,7 @@ def split(text: str) -> list[Unit]:
 
 
 def _lines(text: str) -> Iterator[Unit]:
+    """Yield the text's lines with their kinds. An HTML row or a short listing counts as one line."""
     for match in _LINE.finditer(text):
         line, kind = match[0], str(match.lastgroup)
         if kind == "grid":
@@ -99,7 +106,7 @@ def _lines(text: str) -> Iterator[Unit]:
         elif kind == "listing" and size(line) > MAX_WHOLE_BYTES:
             fence, *body = _PHYSICAL_LINE.findall(line)
             yield _line(fence, kind)
-            extra_indent = 1 if match["fence"] else 0  # So that the fence encloses the lines.
+            extra_indent = 1 if match["fence"] else 0  # Makes the lines require their opening fence.
             yield from (_line(part, "text", extra_indent) for part in body)
         else:
             yield _line(line, kind)
@@ -111,13 +118,14 @@ def _line(text: str, kind: str, extra_indent: int = 0) -> Unit:
 
 
 def _unwrapped_lines(text: str) -> Iterator[Unit]:
-    """The lines, joined where a line break falls inside a sentence. A line without words joins the line before it."""
+    """Yield the lines, joining the lines of a wrapped sentence. A line without words joins the previous line."""
     lines = _lines(text)
     if not (current := next(lines, None)):
         return
     previous = current
     for line in lines:
-        if len(current.text) < _MAX_JOINED and (not LETTER_OR_DIGIT.search(line.text) or _is_wrapped(previous, line)):
+        has_room = len(current.text) < _MAX_JOINED_CHARACTERS
+        if has_room and (not LETTER_OR_DIGIT.search(line.text) or _is_wrapped(previous, line)):
             current = Unit(current.text + line.text, current.kind, current.indent)
         else:
             yield current
@@ -127,7 +135,7 @@ def _unwrapped_lines(text: str) -> Iterator[Unit]:
 
 
 def _is_wrapped(previous: Unit, line: Unit) -> bool:
-    """Whether the line break between these lines falls inside a sentence."""
+    """Return whether the line break between these lines falls inside a sentence."""
     ending = previous.text.rstrip()
     if previous.kind not in ("text", "code", "item") or line.kind not in ("text", "code") or ending.endswith(COLONS):
         return False
@@ -141,22 +149,24 @@ def _is_wrapped(previous: Unit, line: Unit) -> bool:
 
 
 def _sentences(line: Unit) -> Iterator[Unit]:
+    """Split a long line into sentences, and a very long sentence into clauses."""
     text, kind = line.text, line.kind
     ends = []
-    if kind in ("text", "item", "code") and size(text) > _SHORT_LINE_BYTES:
+    if kind in ("text", "item", "code") and size(text) > _MAX_UNSPLIT_BYTES:
         bullet = _ITEM_START.match(text) if kind == "item" else None
         matches = _SENTENCE_END.finditer(text, bullet.end() if bullet else 0)
         ends = [match.end() for match in matches if match.end() < len(text)]
     for start, end in pairwise([0, *ends, len(text)]):
         sentence = text[start:end]
-        for part in clauses(sentence, _CLAUSE_CHARACTERS) if size(sentence) > _MAX_SENTENCE_BYTES else [sentence]:
+        parts = clauses(sentence, _CLAUSE_CHARACTERS) if size(sentence) > _MAX_SENTENCE_BYTES else [sentence]
+        for part in parts:
             yield Unit(part, kind, line.indent)
             kind = "clause"
         kind = "sentence"
 
 
 def clauses(text: str, longest: int) -> Iterator[str]:
-    """The text in parts of at most `longest` characters."""
+    """Split the text into parts of at most `longest` characters."""
     start = 0
     while len(text) - start > longest:
         found = (pattern.search(text, start + longest // 2, start + longest) for pattern in _CLAUSE_ENDS)

@@ -1,4 +1,4 @@
-"""Passages are made of whole sentences and rows, with the lines that govern them."""
+"""Passages are made of whole sentences and rows, and come with their context."""
 
 import re
 
@@ -16,8 +16,8 @@ from tests.harness import connect
 NO_PASSAGE = re.compile(rf"(#.*\n)?{re.escape(GAP)}")
 
 
-async def ten_alike(backend, question, text, **arguments):
-    """The passages of ten hits of one shape, which cannot all be whole. `text` takes a document's number.
+async def excerpts_of_ten_hits(backend, question, text, **arguments):
+    """Search ten similar documents that do not all fit, and return their excerpts. `text(number)` builds a document.
 
     Hits without a passage are left out. They show only a gap, or their heading before the gap.
     """
@@ -50,7 +50,7 @@ async def test_a_number_in_a_long_sentence_is_whole_or_absent(backend, amount, l
             + "ます。"
         )
 
-    contents = await ten_alike(backend, "支払額はいくらですか", text)
+    contents = await excerpts_of_ten_hits(backend, "支払額はいくらですか", text)
     assert amount in contents[0]
     assert not any(set(amount) & set(content.replace(amount, "")) for content in contents)
 
@@ -70,10 +70,10 @@ def table(number, row, header):
         ("<tr><td>Code</td><td>Meaning</td></tr>", "<tr><td>{code}</td><td colspan='2'>{text}</td></tr>"),
         ("<tr><td></td></tr><tr><td>Code</td><td>Meaning</td></tr>", "<tr><td>{code}</td><td>{text}</td></tr>"),
     ],
-    ids=["a cell a line", "word", "word with a blank first row"],
+    ids=["one cell per line", "Word", "Word with a blank first row"],
 )
 async def test_a_row_is_whole_and_comes_with_its_column_names(backend, header, row):
-    contents = await ten_alike(backend, "What does E-217 mean?", lambda number: table(number, row, header))
+    contents = await excerpts_of_ten_hits(backend, "What does E-217 mean?", lambda number: table(number, row, header))
     for content in contents:
         assert re.search(r"E-217</td>\s*<td[^>]*>Fault 17", content)
         assert "Meaning" in content
@@ -94,11 +94,11 @@ async def test_a_row_is_whole_and_comes_with_its_column_names(backend, header, r
     ],
     ids=["no outer pipes", "tabs", "capitals", "a title above the names", "spreadsheet"],
 )
-async def test_rows_of_other_layouts_are_whole_and_named(backend, header, row):
+async def test_rows_of_other_layouts_are_whole_and_come_with_column_names(backend, header, row):
     def text(number):
         return header + "".join(row.format(f"E-{index}", number) for index in range(200, 260))
 
-    contents = await ten_alike(backend, "E-247", text, max_bytes=4500)
+    contents = await excerpts_of_ten_hits(backend, "E-247", text, max_bytes=4500)
     for content in contents:
         number = re.search(r"Desk (\d)", content)[1]
         assert header in content
@@ -116,18 +116,18 @@ def test_no_clause_ends_within_a_number(number):
 
 
 @pytest.mark.parametrize("mark", ["•", "(a)", "12.", "4.1."])
-def test_a_list_with_tabs_is_no_table(mark):
+def test_a_list_with_tabs_is_not_a_table(mark):
     assert {unit.kind for unit in split(f"{mark}\tClose the valve. Wait.\n" * 4)} == {"item"}
 
 
-def test_a_flood_of_tiny_units_is_joined_at_line_ends():
+def test_very_many_tiny_units_are_joined_at_line_ends():
     units = split("7 a\n" * 10_000)
     assert len(units) < 3000
     assert "".join(unit.text for unit in units) == "7 a\n" * 10_000
     assert all(unit.text.endswith("\n") for unit in units)
 
 
-def test_a_row_lies_under_few_merged_cells():
+def test_a_row_requires_a_limited_number_of_rows_with_merged_cells():
     assert max(len(unit.requires) for unit in analyze("<tr><td rowspan=999>Pump</td></tr>" * 500)) < 10
 
 
@@ -142,7 +142,7 @@ def test_a_row_lies_under_few_merged_cells():
         ["轴封每年更换。", "好吗？"],
     ],
 )
-def test_the_sentences_of_a_long_paragraph(sentences):
+def test_a_long_paragraph_is_split_into_sentences(sentences):
     assert [unit.text for unit in split(prose(1) + "".join(sentences))][20:] == sentences
 
 
@@ -150,10 +150,10 @@ def test_the_sentences_of_a_long_paragraph(sentences):
     "lead_in",
     ["Badge PIN\n---------\n\n", "**Badge PIN**\n\n", "Q: Badge PIN\n", "Question: I lost it.\t", "أين الرمز؟ "],
 )
-def test_titles_and_questions_in_other_forms_lead_on(lead_in):
+def test_titles_and_questions_in_other_forms_are_lead_ins(lead_in):
     excerpt = Excerpt(f"{lead_in}Go to the desk.", len)
-    excerpt.shown = excerpt.needed_for(0, 1)
-    assert excerpt.write() == excerpt.text
+    excerpt.shown = excerpt.missing_units(0, 1)
+    assert excerpt.render() == excerpt.text
 
 
 async def test_a_row_comes_with_the_cell_that_is_merged_into_it(backend):
@@ -163,12 +163,14 @@ async def test_a_row_comes_with_the_cell_that_is_merged_into_it(backend):
         rows[27] = "<tr><td>Impeller</td><td>90 Nm</td></tr>"
         return f"<table><tr><th>Pump</th><th>Part</th><th>Torque</th></tr>{''.join(rows)}</table>"
 
-    assert all("Tern" in content and "90 Nm" in content for content in await ten_alike(backend, "impeller", text))
+    assert all(
+        "Tern" in content and "90 Nm" in content for content in await excerpts_of_ten_hits(backend, "impeller", text)
+    )
 
 
 async def test_a_wide_row_is_not_cut(backend):
     row = "<tr><td>{code}</td><td>{text}</td>" + "<td>12345</td>" * 60 + "</tr>"
-    contents = await ten_alike(backend, "E-217", lambda number: table(number, row, "<tr><th>Code</th></tr>"))
+    contents = await excerpts_of_ten_hits(backend, "E-217", lambda number: table(number, row, "<tr><th>Code</th></tr>"))
     assert all("E-217" in content and content.count("<tr>") == content.count("</tr>") for content in contents)
 
 
@@ -181,11 +183,11 @@ async def test_a_wide_row_is_not_cut(backend):
         "问题：如何 reset badge PIN？\t回答：",
     ],
 )
-async def test_a_lead_in_comes_with_what_it_leads_to(backend, lead_in):
+async def test_a_lead_in_comes_with_the_text_that_it_introduces(backend, lead_in):
     def text(number):
         return f"{prose(number)}\n{lead_in}Go to the front desk on floor {number}.\n{prose(number)}"
 
-    for content in await ten_alike(backend, "How do I reset my badge PIN?", text):
+    for content in await excerpts_of_ten_hits(backend, "How do I reset my badge PIN?", text):
         assert re.search(rf"{re.escape(lead_in)}Go to the front desk on floor \d\.", content)
 
 
@@ -194,7 +196,7 @@ async def test_a_sentence_comes_with_its_heading_and_code_with_its_indentation(b
         lines = "".join(f"        value_{index} = compute({number})  # Set. Then go on.\n" for index in range(30))
         return f"### `RETRIES`\n{prose(number)}\nThe limit of attempts is seven.\n{lines}"
 
-    for content in await ten_alike(backend, "limit of attempts", text):
+    for content in await excerpts_of_ten_hits(backend, "limit of attempts", text):
         assert content.startswith("### `RETRIES`\n")
         assert "The limit of attempts is seven." in content
         lines = [line for line in content.replace(GAP, "").splitlines() if "value_" in line]
@@ -202,7 +204,9 @@ async def test_a_sentence_comes_with_its_heading_and_code_with_its_indentation(b
 
 
 async def test_every_excerpt_has_words(backend):
-    contents = await ten_alike(backend, "gasket", lambda number: f"---\n```\n```\n***\n{prose(number, 40)}\n---")
+    contents = await excerpts_of_ten_hits(
+        backend, "gasket", lambda number: f"---\n```\n```\n***\n{prose(number, 40)}\n---"
+    )
     assert all("Routine step" in content for content in contents)
 
 
@@ -218,7 +222,7 @@ async def test_inline_pictures_and_position_tags_take_no_room(backend, format):
     assert "@@" not in text
 
 
-def test_text_after_a_wrapped_picture_stays():
+def test_text_after_wrapped_picture_data_is_kept():
     lines = ("QUJD" * 19 + "\n") * 3
     assert without_noise(f'<img src="data:image/png;base64,{lines}QQ=="> Torque') == (
         '<img src="data:image/png;base64,…"> Torque'
@@ -233,7 +237,7 @@ def test_base64_takes_no_room_when_it_is_indented_or_has_lost_its_prefix():
     assert without_noise(genes) == genes
 
 
-def test_the_units_of_a_text():
+def test_a_text_is_split_into_prose_code_and_rows():
     text = (
         "It held!\n"
         "   A paragraph that is indented and runs on past the end of one\n   line is prose. So is this.\n"
@@ -253,7 +257,7 @@ def test_the_units_of_a_text():
 
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from([*"a B.?:\n\t|#`。1", "```", "<tr>", "</tr>", "<table>", "<td>", "---", "x" * 700])))
-def test_units_join_up_to_their_text(parts):
+def test_joining_the_units_gives_the_original_text(parts):
     text = "".join(parts)
     assert "".join(unit.text for unit in split(text)) == text
 
@@ -270,7 +274,7 @@ def test_a_table_with_pipes_keeps_its_columns():
     ]
 
 
-def test_the_released_functions_front_the_scorer():
+def test_the_released_line_functions_use_the_scorer():
     from connector.search import excerpts, lines, relevance
 
     piece = lines.Piece(f"{prose(1)}The gasket is viton. {prose(2)}", {"which gasket": 1}, 0)

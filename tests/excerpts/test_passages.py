@@ -1,4 +1,4 @@
-"""A passage says what its document says, and `wordings` help to choose it."""
+"""An excerpt keeps the meaning of its document, and `wordings` help to choose its passages."""
 
 import json
 import re
@@ -7,8 +7,7 @@ import textwrap
 import pytest
 
 from connector.excerpts.excerpt import GAP
-from tests.excerpts.test_excerpts import prose, ten_alike
-from tests.fake import faults
+from tests.excerpts.test_excerpts import excerpts_of_ten_hits, prose
 from tests.harness import connect, notes
 
 BUDGETS = [4500, 5200, 6000, 8000]
@@ -20,7 +19,7 @@ def one_document(backend, chunks, name="a.md", metadata=None):
 
 
 def padded(middle):
-    """Puts the text at a different offset in each document, so that passages end at many places in it."""
+    """Put the text at a different offset in each document, so that passage boundaries fall at many points in it."""
     return lambda number: f"{prose(number, 9 + number)}\n\n{middle}\n\n{prose(number, 30)}"
 
 
@@ -35,7 +34,10 @@ async def test_a_wrapped_sentence_is_whole(backend, max_bytes, line_end):
     def text(number):
         return line_end.join(textwrap.wrap(f"{prose(number, 10 + number)}{rule} {prose(number, 30)}", 40))
 
-    passages = [" ".join(found.split()) for found in await ten_alike(backend, "bypass cock", text, max_bytes=max_bytes)]
+    passages = [
+        " ".join(found.split())
+        for found in await excerpts_of_ten_hits(backend, "bypass cock", text, max_bytes=max_bytes)
+    ]
     assert rule in passages[0]
     for passage in passages:
         assert (rule in passage) == ("Operators" in passage) == ("bypass" in passage)
@@ -49,7 +51,7 @@ async def test_a_list_is_whole_and_comes_with_its_lead_in(backend, max_bytes, bu
     items = [f"{bullet}Leave hatch {number} of the housing unbolted during a shift change" for number in range(14)]
     items[11] = f"{bullet}Open the bypass cock"
     block = space.join(["Never do any of the following:", *items])
-    passages = await ten_alike(backend, "bypass cock", padded(block), max_bytes=max_bytes)
+    passages = await excerpts_of_ten_hits(backend, "bypass cock", padded(block), max_bytes=max_bytes)
     for passage in passages:
         assert (block in passage) == ("hatch" in passage or "bypass" in passage or "Never" in passage)
 
@@ -57,7 +59,9 @@ async def test_a_list_is_whole_and_comes_with_its_lead_in(backend, max_bytes, bu
 async def test_an_item_of_a_long_list_comes_with_its_lead_in(backend):
     items = [f"- leave hatch {number} of the housing unbolted during a shift change\n" for number in range(80)]
     items[60] = "- open the bypass cock\n"
-    for passage in await ten_alike(backend, "bypass cock", padded(f"Never do the following:\n{''.join(items)}")):
+    for passage in await excerpts_of_ten_hits(
+        backend, "bypass cock", padded(f"Never do the following:\n{''.join(items)}")
+    ):
         assert "Never do the following:" in passage
         assert items[60] in passage
 
@@ -80,12 +84,12 @@ async def test_a_cell_that_spans_rows_comes_with_the_row_that_was_asked_for(back
         ]
         return f"<table><tr><th>Pump</th><th>Part</th><th>Torque</th></tr>{''.join(groups)}</table>"
 
-    for passage in await ten_alike(backend, "Tern impeller torque", text, max_bytes=max_bytes):
+    for passage in await excerpts_of_ten_hits(backend, "Tern impeller torque", text, max_bytes=max_bytes):
         assert re.search(r"<th>Torque.*Tern.*<td>Impeller</td><td>T\d8 Nm", passage)
 
 
 @pytest.mark.parametrize("fence", ["~~~", "```"])
-async def test_a_comment_in_a_listing_is_no_heading(backend, fence):
+async def test_a_comment_in_a_listing_is_not_a_heading(backend, fence):
     text = f"# Setup\n{fence}\n# wipe the disk\nrm -r data\n{fence}\n\n{prose(1, 60)}\n\nThe gasket is viton."
     document = one_document(backend, [text])
     async with connect(backend) as assistant:
@@ -105,7 +109,7 @@ async def test_a_value_comes_with_its_parent_keys(backend, max_bytes):
             for size, name in enumerate(["api", "web", "queue", "cache", "mail", "search", "cron"])
         )
 
-    passages = await ten_alike(backend, "memory limit", text, max_bytes=max_bytes)
+    passages = await excerpts_of_ten_hits(backend, "memory limit", text, max_bytes=max_bytes)
     assert "memory:" in passages[0]
     for passage in passages:
         assert passage.startswith("services:\n")
@@ -124,7 +128,7 @@ PROSE = prose(1, 40)
 
 @pytest.mark.parametrize("format", ["json", "compact"])
 @pytest.mark.parametrize(
-    ("before", "target", "governing", "unrelated"),
+    ("before", "target", "context", "unrelated"),
     [
         (f"paths:\n  /api:\n{KEYS}  /cache:\n{KEYS}", "    gasket: 5\n", ["paths:", "/cache:"], ""),
         (f"web:\n{KEYS}# old: 1\n{KEYS}", "    gasket: 5\n", ["web:"], ""),
@@ -151,12 +155,12 @@ PROSE = prose(1, 40)
     ],
     ids="yaml comment toml else python bold rst listing tables caption lead-in pdf".split(),  # noqa: SIM905
 )
-async def test_a_passage_comes_with_the_lines_that_govern_it(backend, format, before, target, governing, unrelated):
+async def test_a_passage_comes_with_its_context(backend, format, before, target, context, unrelated):
     one_document(backend, [before + target])
     async with connect(backend, format=format) as assistant:
         text = await assistant.text(question="gasket", max_bytes=1500)
     assert GAP in text
-    assert re.search("(?s)" + ".*".join(map(re.escape, governing)) + ".*[Gg]asket", text.partition('"similarity"')[0])
+    assert re.search("(?s)" + ".*".join(map(re.escape, context)) + ".*[Gg]asket", text.partition('"similarity"')[0])
     assert not unrelated or unrelated not in text
 
 
@@ -166,10 +170,10 @@ async def test_a_sentence_of_a_double_spaced_pdf_is_whole(backend):
     def text(number):
         return f"{prose(number, 12)[: 690 + 10 * number]}.\n\n{rule}{prose(number, 30)}"
 
-    assert all(rule in passage for passage in await ten_alike(backend, "bypass cock", text))
+    assert all(rule in passage for passage in await excerpts_of_ten_hits(backend, "bypass cock", text))
 
 
-async def test_a_lone_surrogate_in_a_long_chunk_fails_nothing(backend):
+async def test_a_lone_surrogate_in_a_long_chunk_does_not_fail_the_search(backend):
     document = one_document(backend, ["The gasket is viton."])
     backend.extra_hits = [{"id": "a" * 16, "content": f"{PROSE}\ud83d{PROSE}", "document_id": document.id}]
     async with connect(backend) as assistant:
@@ -182,7 +186,7 @@ async def test_a_line_of_code_comes_with_its_class_and_function(backend):
         method = f"    def close(self):\n{body}"
         return f"class Valve:\n{method}        return self\n\n\nclass Pump:\n{method}        gasket = None\n{body}"
 
-    for passage in await ten_alike(backend, "gasket", text):
+    for passage in await excerpts_of_ten_hits(backend, "gasket", text):
         assert re.search(r"(?s)class Pump:\n    def close\(self\):\n.*gasket = None", passage)
 
 
@@ -211,15 +215,6 @@ async def test_reading_a_chunk_leaves_out_the_data_of_its_picture(backend):
     async with connect(backend, tools="all") as assistant:
         (chunk,) = (await assistant.call("read", document_id=document.id))["chunks"]
     assert chunk["content"] == "![Seal](data:image/png;base64,…) It is viton."
-
-
-async def test_a_default_reranker_that_hangs_is_named(backend):
-    backend.faults.append(faults.on("/retrieval", faults.hang, when=lambda seen: "rerank_id" in seen.body))
-    async with connect(backend, rerank_id="msmarco-rerank", timeout=1) as assistant:
-        error = await assistant.error(question="pump")
-        assert await assistant.ids(rerank_id=re.search(r'rerank_id="(\w+)"', error)[1])
-    assert "msmarco-rerank" in error
-    assert "RAGFLOW_RERANK_ID" in error
 
 
 async def test_a_hit_without_room_shows_its_heading_or_a_gap(backend):
