@@ -1,4 +1,4 @@
-"""How many answers lie within the size budget: `python -m bench.recall FILE_OR_FOLDER...`.
+"""Measure how often a result contains the answer: `python -m bench.recall FILE_OR_FOLDER...`.
 
 The real server runs over stdio, against a backend that replays the files' rankings. docs/answers.md has the method.
 """
@@ -25,7 +25,7 @@ from connector.models import Json
 from connector.retrieval.notes import ABSENT
 from connector.text import to_json
 
-OWN_REPLY = "ragflow"  # In place of a format: the start of RAGFlow's own reply.
+OWN_REPLY = "ragflow"  # A pseudo-format for the baseline: RAGFlow's own reply, cut to the size budget.
 _WORK, _FACTS = "All work documents", "All short facts"
 _SENT, _WORDINGS = "Open, as an assistant sends them", "Open, the same with `wordings`"
 _SUMMARY_ROWS = (_WORK, _FACTS, _SENT, _WORDINGS)
@@ -33,13 +33,13 @@ _FORMATS = [OWN_REPLY, "json", "compact"]
 _SCORES = ("similarity", "term_similarity", "vector_similarity")
 _COMPACT_TEXT = re.compile(r"(?m)(?:^\t.*\n?)+")
 _COMPACT_SOURCE = re.compile(r"(?m)^Dataset “(.*)”, dataset_id|^\[\d+\] chunk_id")
-_DOUBT = re.compile(rf"{ABSENT}|No hit shares|are weak")
+_WARNING_NOTE = re.compile(rf"{ABSENT}|No hit shares|are weak")
 
 
 class Result(NamedTuple):
     texts: list[str]
     notes: str = ""
-    dataset_names: Sequence[str] = ()  # Of each hit.
+    dataset_names: Sequence[str] = ()  # The dataset of each hit.
 
 
 def _id(*parts: object) -> str:
@@ -47,32 +47,37 @@ def _id(*parts: object) -> str:
 
 
 class Replay:
-    """A RAGFlow that holds one question set at a time."""
+    """A fake RAGFlow that replays the recorded rankings of one question set at a time."""
 
     def __init__(self) -> None:
         self.datasets: dict[str, Json] = {}
         self.app = web.Application()
         self.app.add_routes([web.get("/api/v1/datasets", self._list), web.post("/api/v1/retrieval", self._retrieve)])
 
-    def hold(self, question_set: QuestionSet) -> None:
+    def load(self, question_set: QuestionSet) -> None:
         self.datasets = {_id(dataset["name"]): dataset for dataset in question_set.datasets}
 
     def hits(self, dataset_id: str, question: str, threshold: float, size: int) -> list[Json]:
-        """From the recorded ranking that such a request earns."""
+        """Return hits from the recorded ranking that matches the request's threshold and size."""
         dataset = self.datasets[dataset_id]
-        name = "threshold_0.2_of_64" if threshold >= 0.2 else questions.WIDE if size == 63 else "threshold_0_of_64"
+        if threshold >= 0.2:
+            name = "threshold_0.2_of_64"
+        elif size == 63:
+            name = questions.WIDE
+        else:
+            name = "threshold_0_of_64"
         rankings = dataset["rankings"]
         ranking = rankings.get(name, {}).get(question, rankings[questions.WIDE][question])
         return [
             {
-                "content": dataset["chunks"][place]["content"],
+                "content": dataset["chunks"][index]["content"],
                 "dataset_id": dataset_id,
-                "document_id": _id(dataset_id, dataset["chunks"][place]["document"]),
-                "document_keyword": dataset["chunks"][place]["document"],
-                "id": _id(dataset_id, place)[:16],
+                "document_id": _id(dataset_id, dataset["chunks"][index]["document"]),
+                "document_keyword": dataset["chunks"][index]["document"],
+                "id": _id(dataset_id, index)[:16],
                 **dict(zip(_SCORES, scores, strict=False)),
             }
-            for place, *scores in ranking[:size]
+            for index, *scores in ranking[:size]
         ]
 
     async def _list(self, request: web.Request) -> web.Response:
@@ -90,7 +95,7 @@ class Replay:
 
 
 def _own_reply(replay: Replay, item: Question, max_bytes: int) -> Result:
-    """The hits of a default request, for as long as they fit. Real rows have more fields, so fewer of them would."""
+    """Return the hits of a default request, cut to `max_bytes`. Real rows have more fields, so fewer would fit."""
     hits = [hit for part in item.parts for id in replay.datasets for hit in replay.hits(id, part, 0.2, 30)]
     texts, room = [], max_bytes
     for hit in sorted(hits, key=lambda hit: -hit["similarity"]):
@@ -114,7 +119,7 @@ async def _search(client: Client, item: Question, format: str, max_bytes: int) -
 
 
 def _compact_datasets(text: str) -> Iterator[str]:
-    """The dataset of each hit. A dataset's line comes before its hits."""
+    """Yield the dataset of each hit in a `compact` result. A dataset's line comes before its hits."""
     dataset = ""
     for name in _COMPACT_SOURCE.findall(text):
         if name:
@@ -123,23 +128,28 @@ def _compact_datasets(text: str) -> Iterator[str]:
             yield dataset
 
 
-def _marks(question_set: QuestionSet, item: Question, result: Result) -> Iterator[tuple[str, bool]]:
+def _checks(question_set: QuestionSet, item: Question, result: Result) -> Iterator[tuple[str, bool]]:
+    """Yield the name and outcome of each measure that applies to the question."""
     if item.absent:
         yield "absent term named", item.absent in result.notes
         return
-    unbroken = [part for text in result.texts for part in text.split(GAP)]
-    yield "found", (is_found := shows(unbroken, item.answers))
-    yield "in context", shows(unbroken, [*item.answers, *item.contexts])
+    segments = [part for text in result.texts for part in text.split(GAP)]
+    yield "found", (is_found := shows(segments, item.answers))
+    yield "in context", shows(segments, [*item.answers, *item.contexts])
     if is_found and result.dataset_names and item.document:
-        yield "found under a doubting note", bool(_DOUBT.search(result.notes))
+        yield "found under a doubting note", bool(_WARNING_NOTE.search(result.notes))
     if item.kind == "howto":
         answer = letters(item.answers[0])
-        right = [d["name"] for d in question_set.datasets if any(answer in letters(c["content"]) for c in d["chunks"])]
+        answering_datasets = [
+            dataset["name"]
+            for dataset in question_set.datasets
+            if any(answer in letters(chunk["content"]) for chunk in dataset["chunks"])
+        ]
         for name in result.dataset_names:
-            yield "hits from the wrong dataset", name not in right
+            yield "hits from the wrong dataset", name not in answering_datasets
 
 
-Scores = dict[tuple[str, str], dict[str, list[bool]]]  # By questions and measure, and then by format.
+Scores = dict[tuple[str, str], dict[str, list[bool]]]  # Keyed by (question group, measure), then by format.
 
 
 async def measure(sets: Sequence[QuestionSet], half: str, max_bytes: int) -> Scores:
@@ -157,7 +167,7 @@ async def measure(sets: Sequence[QuestionSet], half: str, max_bytes: int) -> Sco
     try:
         async with Client(server) as client:
             for question_set in sets:
-                replay.hold(question_set)
+                replay.load(question_set)
                 await _measure_set(client, replay, question_set, half, max_bytes, scores)
     finally:
         await runner.cleanup()
@@ -174,12 +184,12 @@ async def _measure_set(
             else:
                 result = await _search(client, item, format, max_bytes)
             for name in names:
-                for mark, passed in _marks(question_set, item, result):
-                    scores[name, mark][format].append(passed)
+                for measure_name, passed in _checks(question_set, item, result):
+                    scores[name, measure_name][format].append(passed)
 
 
 def _cases(question_set: QuestionSet, half: str) -> Iterator[tuple[list[str], Question]]:
-    """Each search to run, with the rows of the table that count it."""
+    """Yield each question to search for, with the names of the table rows that count it."""
     for item in question_set.questions:
         as_asked = item._replace(wordings=[])
         if not item.split:
@@ -193,19 +203,19 @@ def _cases(question_set: QuestionSet, half: str) -> Iterator[tuple[list[str], Qu
 
 def table(scores: Scores) -> str:
     lines = ["| Questions | Measure | RAGFlow's own reply | `json` | `compact` |", "|---|---|---|---|---|"]
-    for (name, mark), by_format in sorted(scores.items(), key=lambda pair: (pair[0][0] in _SUMMARY_ROWS, pair[0][0])):
-        marks = [by_format[format] for format in _FORMATS]
+    for name, measure_name in sorted(scores, key=lambda key: (key[0] in _SUMMARY_ROWS, key[0])):
+        outcomes = [scores[name, measure_name][format] for format in _FORMATS]
         cells = [
-            f"{sum(passed)} of {len(passed)} ({sum(passed) / len(passed):.1%})" if passed else "" for passed in marks
+            f"{sum(passed)} of {len(passed)} ({sum(passed) / len(passed):.1%})" if passed else "" for passed in outcomes
         ]
-        lines.append(f"| {' | '.join([name, mark, *cells])} |")
+        lines.append(f"| {' | '.join([name, measure_name, *cells])} |")
     return "\n".join(lines)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", type=Path, nargs="+")
-    parser.add_argument("--half", choices=["held", "open"], default="held", help="of the sets that are split")
+    parser.add_argument("--half", choices=["held", "open"], default="held", help="which half of a split set to use")
     parser.add_argument("--max-bytes", type=int, default=8000)
     options = parser.parse_args()
     print(table(asyncio.run(measure(questions.read(options.paths), options.half, options.max_bytes))))

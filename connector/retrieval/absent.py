@@ -1,4 +1,4 @@
-"""The distinctive terms of a question that no hit contains."""
+"""Find the distinctive terms of a question that no hit contains."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -7,8 +7,10 @@ from connector.excerpts.exact import Literal, found_in
 from connector.excerpts.terms import Terms, searchable, stem
 from connector.text import fold, keywords
 
-_MAX_KEYWORDS = 3  # In a question of so few words, every word is a search term.
-_SHORT_WORDS, _SHORT_KEYWORDS = 13, 8  # In a question with more of either, names are not reported.
+_KEYWORD_QUERY_WORDS = 3  # A question of up to this many words is a keyword query, in which every word is distinctive.
+# A longer question may mention a name only in passing, so its names are not reported.
+_MAX_WORDS_FOR_NAMES = 13
+_MAX_KEYWORDS_FOR_NAMES = 8
 
 _CODE = re.compile(r"([a-z]+)-?(\d+)")
 _GERMAN = re.compile(r"\b(?:der|die|das|den|eine?|ist|und|ich|[Ww](?:ie|ann|arum|elche[mnrs]?))\b")
@@ -23,36 +25,44 @@ _NAME = re.compile(
 
 
 def absent_terms(
-    question: str, terms: Terms, literals: Sequence[Literal], found: Collection[str], words: str, file_names: str
+    question: str, terms: Terms, literals: Sequence[Literal], found: Collection[str], hit_text: str, file_names: str
 ) -> list[str]:
-    """`found` has the literals that some hit contains. `words` is the searchable form of all hits."""
-    found, text = {*found, *found_in(file_names, literals)}, words + searchable(file_names)
-    is_keywords = max(len(question.split()), len(list(keywords(question)))) <= _MAX_KEYWORDS
+    """Return the question's literals, proper names and keywords that occur in no hit and in no file name.
+
+    `found` has the literals that some hit contains. `hit_text` is the searchable form of all hits.
+    """
+    found = {*found, *found_in(file_names, literals)}
+    text = hit_text + searchable(file_names)
+    is_keyword_query = max(len(question.split()), len(list(keywords(question)))) <= _KEYWORD_QUERY_WORDS
     stems = {}
-    if len(question.split()) <= _SHORT_WORDS and len(terms.words) <= _SHORT_KEYWORDS:
-        # The prefix lets the first keyword count as a name.
-        stems = {name: stem(fold(name), len(name)) for name in _names(f"- {question}" if is_keywords else question)}
-    # Beside a literal, the other keywords are not search terms, as in "E-217 meaning".
-    if is_keywords and not literals and any(term in text for term in terms.stems):
+    if len(question.split()) <= _MAX_WORDS_FOR_NAMES and len(terms.words) <= _MAX_KEYWORDS_FOR_NAMES:
+        # A capital at the start of a sentence does not mark a name. The prefix lets a first keyword count as a name.
+        proper_names = _proper_names(f"- {question}" if is_keyword_query else question)
+        stems = {name: stem(fold(name), len(name)) for name in proper_names}
+    # If the query has a literal, its other words are not distinctive, like "meaning" in "E-217 meaning".
+    if is_keyword_query and not literals and any(term in text for term in terms.stems):
         names = set(map(fold, stems))
         stems |= {word: stem(word) for word in terms.words if len(word) > 2 and word not in names}
 
-    spelled = [literal.text for literal in literals]
-    absent = [literal for literal in spelled if literal not in found and not _has_variant(literal, text)]
-    return absent + [
-        word for word, term in stems.items() if term not in text and fold(word) not in fold(" ".join(spelled))
-    ]
+    literal_texts = [literal.text for literal in literals]
+    absent = [literal for literal in literal_texts if literal not in found and not _has_variant(literal, text)]
+    folded_literals = fold(" ".join(literal_texts))
+    absent += [word for word, term in stems.items() if term not in text and fold(word) not in folded_literals]
+    return absent
 
 
-def _names(question: str) -> list[str]:
+def _proper_names(question: str) -> list[str]:
     names = [name.strip() for name in _NAME.findall(question)]
-    if _GERMAN.search(question):  # Every German noun has a capital.
+    if _GERMAN.search(question):  # German capitalizes every noun.
         names = [name for name in names if not name.istitle()]
     return [name for name in names if any(keywords(name))]
 
 
 def _has_variant(literal: str, text: str) -> bool:
-    """People write COVID19 for COVID-19, and documents describe Queue and put without ever writing Queue.put."""
+    """Return whether the text contains the literal in another form.
+
+    People write COVID19 for COVID-19, and a document can describe `Queue` and `put` without containing `Queue.put`.
+    """
     if code := _CODE.fullmatch(literal.lower()):
         return f" {code[1]}{code[2]} " in text or f" {code[1]} {code[2]} " in text
     is_dotted_name = "." in literal and literal.replace(".", "").isidentifier()

@@ -1,4 +1,4 @@
-"""Hits with the text around them. Hits whose surroundings overlap share one text."""
+"""Add the neighboring chunks to hits. Hits whose neighbors overlap are merged into one text."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,33 +13,36 @@ from connector.retrieval.rescore import Hit
 from connector.tasks import outcome, together
 from connector.text import clip, quote, some
 
-_SHORTEST_OVERLAP = 30
-_LONGEST_OVERLAP = 8000  # Characters. It bounds the work on text that repeats itself.
+# The range, in characters, of an overlap between adjacent chunks. The maximum limits the work on repetitive text.
+_MIN_OVERLAP = 30
+_MAX_OVERLAP = 8000
 
 
 class Neighborhood(NamedTuple):
-    """A hit among its neighbors."""
+    """A hit and its neighboring chunks."""
 
     hit: Hit
-    chunks: list[Chunk]  # In reading order, the hit's own among them.
+    chunks: list[Chunk]  # In reading order, including the hit's own chunk.
 
 
 class HitText(NamedTuple):
+    """The text to show for a hit."""
+
     hit: Hit
     pieces: list[Piece]
-    joined_to: str = ""  # The id of the better hit whose pieces hold this one's text.
-    pages: str = ""  # Such as "3-5", where the pieces lie on more than one page.
+    joined_to: str = ""  # If the text was merged into that of a higher-ranked hit, the chunk id of that hit.
+    pages: str = ""  # A range such as "3-5", if the pieces span several pages.
 
 
 async def surround(call: Call, hits: Sequence[Hit], distance: int) -> tuple[list[Neighborhood], list[str]]:
-    """Each hit with its neighbors, and notes on those that got none. A failure here never fails the search."""
+    """Fetch up to `distance` neighbors on each side of each hit. Problems become notes and never fail the search."""
     if not distance:
         return [Neighborhood(hit, [hit.chunk]) for hit in hits], []
     chunks = [hit.chunk for hit in hits]
     orders = {chunk.document_id: ChunkOrder(call.ragflow, chunk.document) for chunk in chunks}
     found = await together(outcome(orders[chunk.document_id].around(chunk, distance)) for chunk in chunks)
     neighborhoods = []
-    problems: dict[str, dict[str, None]] = {}
+    problems: dict[str, dict[str, None]] = {}  # Maps each problem to the file names that have it, in order.
     for hit, around in zip(hits, found, strict=True):
         if isinstance(around, Surroundings):
             neighborhoods.append(Neighborhood(hit, [*around.before, hit.chunk, *around.after]))
@@ -53,21 +56,22 @@ async def surround(call: Call, hits: Sequence[Hit], distance: int) -> tuple[list
 
 
 def hit_texts(runs: Sequence[Neighborhood]) -> list[HitText]:
-    """One text for each hit, in rank order, with no chunk in more than one."""
-    chains: dict[int, list[str]] = {}  # Chunk ids in reading order, under the index of their best hit.
+    """Build the text of each hit, in rank order. No chunk appears in more than one text."""
+    # A chain is a list of chunk ids in reading order. Its key is the index of its highest-ranked hit.
+    chains: dict[int, list[str]] = {}
     chunks: dict[str, Chunk] = {}
-    roles: dict[str, tuple[int, int]] = {}  # The distance to the nearest hit, and that hit's index.
+    nearest_hits: dict[str, tuple[int, int]] = {}  # For each chunk id, the distance and index of the nearest hit.
     for index, run in enumerate(runs):
         chain = [chunk.id for chunk in run.chunks]
-        centre = chain.index(run.hit.chunk.id)
-        for place, chunk in enumerate(run.chunks):
+        hit_offset = chain.index(run.hit.chunk.id)
+        for offset, chunk in enumerate(run.chunks):
             chunks.setdefault(chunk.id, chunk)
-            role = (abs(place - centre), index)
-            roles[chunk.id] = min(roles.get(chunk.id, role), role)
-        touched = [other for other, ids in chains.items() if not set(ids).isdisjoint(chain)]
-        for other in touched:
-            chain = _union(chains.pop(other), chain)
-        chains[min(touched, default=index)] = chain
+            candidate = (abs(offset - hit_offset), index)
+            nearest_hits[chunk.id] = min(nearest_hits.get(chunk.id, candidate), candidate)
+        overlapping = [other for other, ids in chains.items() if not set(ids).isdisjoint(chain)]
+        for other in overlapping:
+            chain = _merge_chains(chains.pop(other), chain)
+        chains[min(overlapping, default=index)] = chain
 
     result = []
     for index, run in enumerate(runs):
@@ -76,35 +80,42 @@ def hit_texts(runs: Sequence[Neighborhood]) -> list[HitText]:
             result.append(HitText(run.hit, [], joined_to=runs[host].hit.chunk.id))
             continue
         pieces, previous = [], ""
-        for id in chains[index]:
-            text = without_noise(chunks[id].content)
-            distance, rank = roles[id]
-            pieces.append(_piece(_continuation(previous, text), runs[rank].hit, rank, distance))
+        for chunk_id in chains[index]:
+            text = without_noise(chunks[chunk_id].content)
+            distance, rank = nearest_hits[chunk_id]
+            pieces.append(_piece(_without_overlap(previous, text), runs[rank].hit, rank, distance))
             previous = text
-        pages = {page for id in chains[index] for page in (chunks[id].page, chunks[id].last_page) if page}
-        result.append(HitText(run.hit, pieces, pages=f"{min(pages)}-{max(pages)}" if len(pages) > 1 else ""))
+        result.append(HitText(run.hit, pieces, pages=_page_range([chunks[chunk_id] for chunk_id in chains[index]])))
     return result
+
+
+def _page_range(chunks: Sequence[Chunk]) -> str:
+    """Return a range such as "3-5", or an empty string if the chunks do not span several pages."""
+    pages = {page for chunk in chunks for page in (chunk.page, chunk.last_page) if page}
+    return f"{min(pages)}-{max(pages)}" if len(pages) > 1 else ""
 
 
 def _piece(text: str, hit: Hit, rank: int, distance: int) -> Piece:
     probabilities = {question: total_probability(scored) for question, scored in hit.passages.items()}
-    scored = hit.passages if text == hit.chunk.content and not distance else {}
-    return Piece(text, hit.ranks, rank, distance, hit.is_pinned or not rank, probabilities, scored)
+    # The search's scores apply only to the hit's own chunk, and only if its text is unchanged.
+    passages = hit.passages if text == hit.chunk.content and not distance else {}
+    return Piece(text, hit.ranks, rank, distance, hit.is_pinned or rank == 0, probabilities, passages)
 
 
-def _union(one: list[str], other: list[str]) -> list[str]:
-    first, second = (other, one) if one[0] in other[1:] else (one, other)
+def _merge_chains(chain: list[str], other: list[str]) -> list[str]:
+    """Merge two overlapping lists of chunk ids, keeping the reading order."""
+    first, second = (other, chain) if chain[0] in other[1:] else (chain, other)
     return list(dict.fromkeys(first + second))
 
 
-def _continuation(previous: str, text: str) -> str:
-    """What `text` adds to the chunk before it. RAGFlow can start a chunk with the end of the last one."""
+def _without_overlap(previous: str, text: str) -> str:
+    """Return the text to append after `previous`. RAGFlow can repeat the end of a chunk at the start of the next."""
     if not previous:
         return text
-    earliest = max(len(previous) - min(len(text) - 1, _LONGEST_OVERLAP), 1)
-    start = previous.find(text[:_SHORTEST_OVERLAP], earliest) if len(text) > _SHORTEST_OVERLAP else -1
+    earliest = max(len(previous) - min(len(text) - 1, _MAX_OVERLAP), 1)
+    start = previous.find(text[:_MIN_OVERLAP], earliest) if len(text) > _MIN_OVERLAP else -1
     while start != -1:
         if text.startswith(previous[start:]):
             return text[len(previous) - start :]
-        start = previous.find(text[:_SHORTEST_OVERLAP], start + 1)
+        start = previous.find(text[:_MIN_OVERLAP], start + 1)
     return "\n" + text

@@ -1,4 +1,4 @@
-"""What a search says about whatever it missed."""
+"""Write the notes of a search result, which say what the search missed and what to try next."""
 
 import re
 from collections import defaultdict
@@ -15,31 +15,35 @@ from connector.tasks import outcome
 from connector.text import clip, count, quote, some
 
 ABSENT = "None of the hits that RAGFlow returned contains"
-_OTHER_WORDS = "words that the documents would use, in their language"
-_BROWSE = 'question="*" shows what there is.'
-_FROM_VERSION_1 = re.compile(r"v?[1-9]\d*\.")
+_OTHER_WORDS_ADVICE = "words that the documents would use, in their language"
+_BROWSE_HINT = 'question="*" lists what is available.'
+_VERSION_1_OR_LATER = re.compile(r"v?[1-9]\d*\.")
 
 
 async def search_notes(
     call: Call, arguments: SearchArguments, selection: Selection, query: Query, ranked: Ranking
 ) -> list[str]:
+    """Return the notes about the search as a whole."""
     datasets = {dataset.id: dataset for dataset in selection.datasets}
     notes = _failure_notes(ranked, datasets, several_questions=len(arguments.questions) > 1)
-    doubts = [] if query.cross_languages else _doubts(ranked)
-    doubts += _weak_notes(arguments, ranked, query)
+    warnings = [] if query.cross_languages else _unmatched_term_notes(ranked)
+    warnings += _weak_notes(arguments, ranked, query)
     if not ranked.hits:
-        notes += [*doubts, selection.filter_note or await _empty_note(call, selection, ranked, query)]
+        notes += [*warnings, selection.filter_note or await _no_hits_note(call, selection, ranked, query)]
     else:
-        if doubts:
-            searched = f"Searched {names.quoted(selection.datasets)}.{await _not_searched(call, selection)}"
-            notes += [*doubts, f"{searched} Try {_OTHER_WORDS}. {_BROWSE}"]
+        if warnings:
+            searched = f"Searched {names.quoted(selection.datasets)}.{await _unsearched_datasets(call, selection)}"
+            notes += [*warnings, f"{searched} Try {_OTHER_WORDS_ADVICE}. {_BROWSE_HINT}"]
         if selection.skipped and arguments.names_its_scope:
-            notes.append(f"Skipped, because nothing is parsed in them yet: {names.quoted(selection.skipped)}.")
+            notes.append(
+                f"Skipped these datasets, because nothing is parsed in them yet: {names.quoted(selection.skipped)}."
+            )
         notes += _ranking_notes(arguments, ranked)
     return notes + await _option_notes(call, arguments, query, ranked)
 
 
 def page_notes(call: Call, hits: Sequence[Hit], query: Query) -> list[str]:
+    """Return the notes about the hits on the requested page."""
     notes = _disabled_notes(call, hits)
     has_python = any(hit.chunk.document_name.lower().endswith(".py") for hit in hits)
     if has_python and "code" in call.settings.tools and not query.highlight:
@@ -48,7 +52,10 @@ def page_notes(call: Call, hits: Sequence[Hit], query: Query) -> list[str]:
 
 
 def _disabled_notes(call: Call, hits: Sequence[Hit]) -> list[str]:
-    """RAGFlow still searches a document that was disabled before its parse. Only a list that is at hand shows it."""
+    """Name the disabled documents among the hits.
+
+    RAGFlow still searches a document that was disabled before its parse. Only a cached document list reveals this.
+    """
     documents = [call.ragflow.held_document(hit.chunk.dataset_id, hit.chunk.document_id) for hit in hits]
     disabled = {document.id: document for document in documents if document and not document.enabled}
     if not disabled:
@@ -56,8 +63,8 @@ def _disabled_notes(call: Call, hits: Sequence[Hit]) -> list[str]:
     return [f"Disabled in RAGFlow, which still returns their text: {names.quoted(list(disabled.values()))}."]
 
 
-def _doubts(ranked: Ranking) -> list[str]:
-    """What the questions ask about and no hit mentions. A question that alone has no hits has a note of its own."""
+def _unmatched_term_notes(ranked: Ranking) -> list[str]:
+    """Report the terms that no hit contains. If only some questions have no hits, `_ranking_notes` reports those."""
     questions = [ordered for ordered in ranked.by_question.values() if ordered.hits or not ranked.hits]
     if absent := {quote(term): None for ordered in questions for term in ordered.absent}:
         return [f"{ABSENT} {some(absent)}."]
@@ -74,27 +81,28 @@ def _weak_notes(arguments: SearchArguments, ranked: Ranking, query: Query) -> li
     return [f"{hits} are weak: none reaches the default similarity_threshold of {query.similarity_threshold}."]
 
 
-async def _not_searched(call: Call, selection: Selection) -> str:
+async def _unsearched_datasets(call: Call, selection: Selection) -> str:
     covered = {dataset.id for dataset in (*selection.datasets, *selection.skipped)}
     others = [dataset for dataset in await resolve.datasets(call) if dataset.id not in covered]
     return f" Not searched: {names.quoted(others)}." if others else ""
 
 
 async def _option_notes(call: Call, arguments: SearchArguments, query: Query, ranked: Ranking) -> list[str]:
-    """Options that did nothing, or not what the caller may think."""
+    """Report the options that had no effect, or an effect that the caller may not expect."""
     notes = []
     if arguments.use_kg and not query.use_kg:
         notes.append("use_kg was left off: the knowledge graph cannot be limited to some documents.")
     elif query.use_kg and all(hit.chunk.document_id and not hit.chunk.is_compiled for hit in ranked.hits):
-        notes.append("use_kg added nothing: RAGFlow gave no hit from a knowledge graph. It may have none built.")
-    if query.toc_enhance and _FROM_VERSION_1.match(str(await outcome(call.ragflow.version()))):
-        notes.append("toc_enhance added nothing: RAGFlow 1.x does not read it.")
+        notes.append("use_kg added nothing: RAGFlow gave no hit from a knowledge graph. The graph may not be built.")
+    if query.toc_enhance and _VERSION_1_OR_LATER.match(str(await outcome(call.ragflow.version()))):
+        notes.append("toc_enhance added nothing: RAGFlow 1.x ignores it.")
     if not query.vector_similarity_weight:  # Some clients send 0 for null.
         notes.append("vector_similarity_weight was 0, so RAGFlow scored by words alone. Omit it for the default.")
     return notes
 
 
 def _failure_notes(ranked: Ranking, datasets: dict[str, Dataset], several_questions: bool) -> list[str]:
+    """Report the datasets whose search failed, with one note for each cause."""
     by_cause = defaultdict[str, list[Query]](list)
     for group, error in ranked.failures.items():
         by_cause[str(error)].append(group.query)
@@ -120,13 +128,16 @@ def _ranking_notes(arguments: SearchArguments, ranked: Ranking) -> Iterator[str]
         yield "RAGFlow ranks no further than this. For other hits, narrow the question or the datasets."
 
 
-async def _empty_note(call: Call, selection: Selection, ranked: Ranking, query: Query) -> str:
-    look = call.hint("list_documents", "ragflow_list_documents shows what is parsed.")
+async def _no_hits_note(call: Call, selection: Selection, ranked: Ranking, query: Query) -> str:
+    """Explain why a search has no hits, and suggest what to try."""
+    list_hint = call.hint("list_documents", "ragflow_list_documents shows what is parsed.")
     if selection.skipped and not selection.datasets:
         empty = names.quoted(selection.skipped)
-        return f"Nothing was searched: no chunks are parsed yet in {empty}. Parse documents in RAGFlow first.{look}"
+        return (
+            f"Nothing was searched: no chunks are parsed yet in {empty}. Parse documents in RAGFlow first.{list_hint}"
+        )
     if not selection.datasets:
-        return "Nothing was searched: this key sees no datasets. Create one in RAGFlow, or have one shared."
+        return "Nothing was searched: this key has access to no datasets. Create or share a dataset in RAGFlow."
     failed = {id for group in ranked.failures for id in group.query.dataset_ids}
     searched = [dataset for dataset in selection.datasets if dataset.id not in failed] or selection.datasets
     sizes = [
@@ -134,12 +145,13 @@ async def _empty_note(call: Call, selection: Selection, ranked: Ranking, query: 
         for dataset in searched
     ]
     within = f"{count(len(selection.documents), 'document')} of " if selection.documents else ""
-    tries = [_OTHER_WORDS]
+    suggestions = [_OTHER_WORDS_ADVICE]
     if query.similarity_threshold:
-        tries.append(f"a similarity_threshold under {query.similarity_threshold}")
+        suggestions.append(f"a similarity_threshold under {query.similarity_threshold}")
     if selection.documents:
-        tries.append("no document or metadata filter")
-    idle = [item for item in selection.documents or () if not item.enabled or item.chunk_count == 0]
-    unsearchable = f" Disabled or not parsed: {names.quoted(idle)}." if idle else ""
-    others = await _not_searched(call, selection)
-    return f"No hits in {within}{some(sizes)}.{unsearchable}{others} Try {', or '.join(tries)}. {_BROWSE}{look}"
+        suggestions.append("no document or metadata filter")
+    without_text = [item for item in selection.documents or () if not item.enabled or item.chunk_count == 0]
+    unsearchable = f" Disabled or not parsed: {names.quoted(without_text)}." if without_text else ""
+    others = await _unsearched_datasets(call, selection)
+    advice = f"Try {', or '.join(suggestions)}. {_BROWSE_HINT}{list_hint}"
+    return f"No hits in {within}{some(sizes)}.{unsearchable}{others} {advice}"

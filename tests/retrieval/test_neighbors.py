@@ -26,7 +26,7 @@ async def test_neighbors_cross_a_page_of_the_list_and_skip_disabled_chunks(ragfl
 
 
 @pytest.mark.parametrize(
-    ("name", "position", "most_requests"),
+    ("name", "position", "max_requests"),
     [
         ("log.txt", lambda i: [i + 1, *[i] * 4], 2),
         ("skipping.txt", lambda i: [3 * i + 1, *[3 * i] * 4], 5),
@@ -34,16 +34,16 @@ async def test_neighbors_cross_a_page_of_the_list_and_skip_disabled_chunks(ragfl
         ("uneven.pdf", lambda i: [int(i**0.5) + 1, 50, 500, i - int(i**0.5) ** 2, 800], 8),
     ],
 )
-async def test_a_long_document_takes_a_few_requests(backend, name, position, most_requests):
+async def test_a_long_document_takes_a_few_requests(backend, name, position, max_requests):
     backend.account.add("Long").add(name, steps(5000), positions=lambda i: [position(i)])
     async with connect(backend) as assistant:
         for number in (1, 1299, 3333, 4998):
             backend.requests.clear()
             assert await contents(assistant, f"step{number}", neighbors=1) == [steps(number + 2)[-3:]]
-            assert len(backend.sent("/chunks")) <= most_requests
+            assert len(backend.sent("/chunks")) <= max_requests
 
 
-async def test_overlapping_surroundings_are_joined(backend):
+async def test_hits_with_overlapping_neighbors_are_joined(backend):
     backend.account.add("Long").add("log.txt", steps(30))
     async with connect(backend) as assistant:
         result = await assistant.search("step5", extra_questions=["step9", "step20", "step7"], neighbors=1)
@@ -58,9 +58,8 @@ async def test_text_that_two_chunks_share_appears_once(backend):
     shared = "and this sentence is repeated at the start of the next chunk."
     backend.account.add("Long").add("log.txt", [f"First {shared}", f"{shared} Then the turbine."])
     async with connect(backend) as assistant:
-        assert (await assistant.search("turbine", neighbors=1))["chunks"][0][
-            "content"
-        ] == f"First {shared} Then the turbine."
+        hit = (await assistant.search("turbine", neighbors=1))["chunks"][0]
+    assert hit["content"] == f"First {shared} Then the turbine."
 
 
 async def test_the_neighbors_of_a_parent_are_parents(backend):
@@ -78,7 +77,7 @@ async def test_the_neighbors_of_a_parent_are_parents(backend):
     assert [chunk["content"] for chunk in read["chunks"]] == ["step0 step1", "step2 step3"]
 
 
-async def test_a_passage_tells_of_its_pages_and_of_a_disabled_chunk(backend):
+async def test_a_hit_with_neighbors_reports_its_pages_and_a_skipped_chunk(backend):
     document = backend.account.add("Long").add("a.pdf", steps(5), positions=lambda i: [[i + 1, 50, 500, 70, 90]])
     document.chunks[1].available = False
     async with connect(backend) as assistant:
@@ -87,7 +86,7 @@ async def test_a_passage_tells_of_its_pages_and_of_a_disabled_chunk(backend):
     assert "A disabled chunk" in notes(result)
 
 
-async def test_an_unknown_order_is_said_and_not_guessed(ragflow):
+async def test_an_unknown_order_is_reported_and_not_guessed(ragflow):
     dataset = ragflow.account.add("Manuals")
     dataset.add("plain.pdf", steps(5), positions=lambda i: [])
     dataset.add("mixed.md", ["intro", "table"], positions=lambda i: [[1, 0, 0, 0, 0]][i:])

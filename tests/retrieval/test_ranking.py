@@ -1,4 +1,4 @@
-"""One order by evidence, exact text first, and what a search says when nothing matches."""
+"""How hits are ranked, and the notes that a search gives when nothing matches."""
 
 import tracemalloc
 
@@ -10,8 +10,8 @@ from tests.fake import faults
 from tests.harness import connect, notes
 
 
-def scored(backend, scores, name="Docs", model="minilm@Local"):
-    """A dataset of one file for each text, which RAGFlow gives these scores whatever the question."""
+def add_scored_dataset(backend, scores, name="Docs", model="minilm@Local"):
+    """Add a dataset with one file for each text. The fake gives each text its score for every question."""
     if not hasattr(backend, "scores"):
         backend.scores = {}
         backend.account.datasets.clear()
@@ -37,9 +37,11 @@ async def contents(assistant, question, **arguments):
 
 
 @pytest.mark.parametrize("rerank_id", ["", "msmarco-rerank@Local"])
-async def test_a_second_model_with_nothing_to_say_gets_no_place(backend, rerank_id):
-    scored(backend, on_topic(12))
-    scored(backend, {f"请假制度第{number}条。": 0.24 - number / 1000 for number in range(12)}, "中文", "multi@Local")
+async def test_irrelevant_hits_from_a_second_model_are_not_on_page_1(backend, rerank_id):
+    add_scored_dataset(backend, on_topic(12))
+    add_scored_dataset(
+        backend, {f"请假制度第{number}条。": 0.24 - number / 1000 for number in range(12)}, "中文", "multi@Local"
+    )
     async with connect(backend) as assistant:
         result = await assistant.search("What limits the size of a request?", rerank_id=rerank_id)
         chinese = await assistant.search("请假制度", dataset_ids=["Docs", "中文"])
@@ -59,7 +61,7 @@ async def test_a_second_model_with_nothing_to_say_gets_no_place(backend, rerank_
     ],
 )
 async def test_exact_text_comes_first_however_low_it_scores(backend, question, text, look_alike):
-    scored(backend, on_topic(32) | {look_alike: 0.3, text: 0.07, "Nothing of the kind.": 0.06})
+    add_scored_dataset(backend, on_topic(32) | {look_alike: 0.3, text: 0.07, "Nothing of the kind.": 0.06})
     async with connect(backend) as assistant:
         found = await contents(assistant, question, page_size=50, max_bytes=50_000)
         first = (await assistant.search(question))["chunks"][0]
@@ -71,7 +73,7 @@ async def test_exact_text_comes_first_however_low_it_scores(backend, question, t
 
 async def test_a_hit_past_the_usual_64_candidates_is_on_page_1(ragflow):
     if ragflow.version == "0.21.1":
-        pytest.skip("It cuts the window before it sorts.")
+        pytest.skip("0.21.1 cuts the window before sorting it.")
     texts = [f"seal interval {number}" for number in range(130)]
     document = ragflow.account.add("Manuals").add("a.md", texts)
     async with connect(ragflow) as assistant:
@@ -83,17 +85,19 @@ async def test_a_hit_past_the_usual_64_candidates_is_on_page_1(ragflow):
 
 @pytest.mark.parametrize("format", ["json", "compact"])
 @pytest.mark.parametrize("model", ["minilm@Local", "multi@Local"])
-async def test_words_do_not_bury_a_hit_in_another_language(backend, format, model):
-    scored(backend, {text * 20: value for text, value in on_topic(30).items()})
-    scored(backend, {"请求体最多十六兆字节。": 0.8}, "中文", model)
+async def test_word_matches_do_not_hide_a_hit_in_another_language(backend, format, model):
+    add_scored_dataset(backend, {text * 20: value for text, value in on_topic(30).items()})
+    add_scored_dataset(backend, {"请求体最多十六兆字节。": 0.8}, "中文", model)
     async with connect(backend) as assistant:
         assert "十六兆" in await assistant.text(question="maximum content length of a request", format=format)
 
 
 @pytest.mark.parametrize("keep", [{"format": "full"}, {"cross_languages": "German"}, {"rerank_id": "msmarco-rerank"}])
-async def test_ragflows_order_is_kept_where_it_knows_more(backend, keep):
-    scored(backend, {"Unrelated one.": 0.5, "The gasket is made of viton, and so is the spare gasket.": 0.47})
-    scored(backend, {"Unrelated two.": 0.49, "Unrelated three.": 0.48}, "Other", "multi@Local")
+async def test_ragflows_order_is_kept_with_a_reranker_translation_or_the_full_format(backend, keep):
+    add_scored_dataset(
+        backend, {"Unrelated one.": 0.5, "The gasket is made of viton, and so is the spare gasket.": 0.47}
+    )
+    add_scored_dataset(backend, {"Unrelated two.": 0.49, "Unrelated three.": 0.48}, "Other", "multi@Local")
     async with connect(backend) as assistant:
         assert "gasket" in (await contents(assistant, "what is the gasket made of"))[0]
         kept = await assistant.search("what is the gasket made of", **keep)
@@ -126,50 +130,50 @@ async def test_one_text_in_twelve_files_shows_once(backend):
         ("Was ist die Bedingung für request size?", None),
     ],
 )
-async def test_a_distinctive_term_that_no_hit_holds_is_named(backend, question, absent):
-    scored(backend, on_topic(10))
-    scored(backend, {"Leave.": 0.3}, "Handbook")
+async def test_a_distinctive_term_that_no_hit_contains_is_reported(backend, question, absent):
+    add_scored_dataset(backend, on_topic(10))
+    add_scored_dataset(backend, {"Leave.": 0.3}, "Handbook")
     async with connect(backend) as assistant:
-        said = notes(await assistant.search(question, dataset_ids="Docs"))
+        note_text = notes(await assistant.search(question, dataset_ids="Docs"))
     if absent:
-        assert said.startswith(f"None of the hits that RAGFlow returned contains “{absent}”. ")
-        assert "Searched “Docs”. Not searched: “Handbook”. Try" in said
+        assert note_text.startswith(f"None of the hits that RAGFlow returned contains “{absent}”. ")
+        assert "Searched “Docs”. Not searched: “Handbook”. Try" in note_text
     else:
-        assert said == ""
+        assert note_text == ""
 
 
 @pytest.mark.parametrize("question", ["What does E-217 mean?", "E-217 meaning", "KP-200 seal", "COVID19 leave"])
-async def test_no_term_is_called_absent_that_only_frames_a_code_or_spells_it_otherwise(backend, question):
-    scored(backend, {"E-217: the KP200 seal leaks. COVID-19 leave is paid.": 0.4})
+async def test_words_around_a_code_and_other_spellings_of_it_are_not_reported_absent(backend, question):
+    add_scored_dataset(backend, {"E-217: the KP200 seal leaks. COVID-19 leave is paid.": 0.4})
     async with connect(backend) as assistant:
         assert notes(await assistant.search(question)) == ""
 
 
 async def test_texts_that_differ_only_in_trailing_space_show_once(backend):
-    scored(backend, {"The seal leaks.": 0.4, "The seal leaks.  ": 0.4})
+    add_scored_dataset(backend, {"The seal leaks.": 0.4, "The seal leaks.  ": 0.4})
     async with connect(backend) as assistant:
         (hit,) = (await assistant.search("seal"))["chunks"]
     assert len(hit["also_in"]) == 1
 
 
 async def test_a_weak_search_names_only_the_datasets_that_are_allowed(backend):
-    scored(backend, on_topic(3, best=0.25))
-    scored(backend, {"Leave.": 0.3}, "Secret")
+    add_scored_dataset(backend, on_topic(3, best=0.25))
+    add_scored_dataset(backend, {"Leave.": 0.3}, "Secret")
     async with connect(backend, datasets="Docs") as assistant:
-        said = notes(await assistant.search("how to bake sourdough bread at home"))
-    assert "No hit shares a word with the question. Searched “Docs”. Try" in said
-    assert "Secret" not in said
+        note_text = notes(await assistant.search("how to bake sourdough bread at home"))
+    assert "No hit shares a word with the question. Searched “Docs”. Try" in note_text
+    assert "Secret" not in note_text
 
 
-async def test_the_threshold_holds_where_ragflow_skips_it(backend):
-    scored(backend, {"pump one": 0.8, "pump two": 0.44})
+async def test_the_threshold_is_applied_even_if_ragflow_ignores_it(backend):
+    add_scored_dataset(backend, {"pump one": 0.8, "pump two": 0.44})
     async with connect(backend) as assistant:
         found = await contents(assistant, "pump", similarity_threshold=0.7, document_ids=["Docs0.md", "Docs1.md"])
     assert found == ["pump one"]
 
 
-async def test_hits_under_the_threshold_cost_no_second_window(backend):
-    scored(backend, on_topic(100, best=0.2055))
+async def test_hits_under_the_threshold_do_not_cause_a_second_request(backend):
+    add_scored_dataset(backend, on_topic(100, best=0.2055))
     async with connect(backend) as assistant:
         result = await assistant.search("request limits")
     assert (len(result["chunks"]), result["pagination"]["has_more"], len(backend.requests)) == (6, False, 2)
@@ -199,12 +203,12 @@ async def test_a_filter_gives_hits_their_metadata_and_marks_a_disabled_document(
     assert notes(result) == "Disabled in RAGFlow, which still returns their text: “off.md”."
 
 
-async def test_a_reply_that_is_too_large_is_asked_for_smaller(backend, monkeypatch):
+async def test_a_reply_that_is_too_large_is_requested_again_with_fewer_hits(backend, monkeypatch):
     monkeypatch.setattr(limits, "HITS_BYTES", limits.MIB)
-    scored(backend, {f"pump {number} " + "x" * 50_000: 0.5 for number in range(20)})
+    add_scored_dataset(backend, {f"pump {number} " + "x" * 50_000: 0.5 for number in range(20)})
     async with connect(backend) as assistant:
         result = await assistant.search()
-        scored(backend, {f"pump {number} " + "x" * 400_000: 0.9 for number in range(2)}, "Huge")
+        add_scored_dataset(backend, {f"pump {number} " + "x" * 400_000: 0.9 for number in range(2)}, "Huge")
         assert "smaller chunks" in await assistant.error(question="pump", dataset_ids="Huge")
     assert len(result["chunks"]) == 8
     assert "fewer hits were fetched" in notes(result)
@@ -217,22 +221,23 @@ async def test_a_server_that_refuses_126_candidates_is_asked_for_64(backend):
         assert len(await assistant.ids()) == 6
 
 
-async def test_the_replies_of_one_search_share_a_number_of_bytes(backend, monkeypatch):
-    """At a tenth of the real sizes: 4 models, 5 questions and chunks of 10 KB would be 25 MB of replies."""
-    monkeypatch.setattr(fetch, "_BYTES_PER_SEARCH", fetch._BYTES_PER_SEARCH // 10)
-    monkeypatch.setattr(fetch, "_MIN_BYTES_PER_REPLY", 1)
+async def test_the_replies_of_one_search_share_a_byte_limit(backend, monkeypatch):
+    """The limit is cut to a tenth. Without it, 4 models, 5 questions and chunks of 10 KB give 25 MB of replies."""
+    monkeypatch.setattr(fetch, "_BYTES_A_SEARCH", fetch._BYTES_A_SEARCH // 10)
+    monkeypatch.setattr(fetch, "_SMALLEST_SHARE", 1)
     for model in "abcd":
-        scored(backend, {f"{model}{number} " + "pump " * 2000: 0.5 for number in range(63)}, model, f"{model}@Local")
+        add_scored_dataset(
+            backend, {f"{model}{number} " + "pump " * 2000: 0.5 for number in range(63)}, model, f"{model}@Local"
+        )
     async with connect(backend) as assistant:
         await assistant.search(dataset_ids="a", page_size=1)
-        held = []
-        fetching = fetch.Fetcher.fetch
+        memory_used = []
+        original_fetch = fetch.Fetcher.fetch
 
         async def measured(*arguments, **named):
             tracemalloc.start()
-            fetched = await fetching(*arguments, **named)
-            without_backend = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*aiohttp*web_*")])
-            held.append(sum(trace.size for trace in without_backend.traces))
+            fetched = await original_fetch(*arguments, **named)
+            memory_used.append(tracemalloc.get_traced_memory()[0])
             tracemalloc.stop()
             return fetched
 
@@ -240,11 +245,13 @@ async def test_the_replies_of_one_search_share_a_number_of_bytes(backend, monkey
         assert (
             len(await assistant.ids(extra_questions=["one pump", "two pump", "red pump", "old pump"], page_size=5)) == 5
         )
-    assert max(held) < fetch._BYTES_PER_SEARCH
+    assert max(memory_used) < fetch._BYTES_A_SEARCH
 
 
 async def test_the_default_threshold_keeps_a_hit_with_all_the_words(backend):
-    scored(backend, {"Replace the shaft seal yearly.": 0.18, "The shaft is steel.": 0.17, "Grease it.": 0.1})
+    add_scored_dataset(
+        backend, {"Replace the shaft seal yearly.": 0.18, "The shaft is steel.": 0.17, "Grease it.": 0.1}
+    )
     async with connect(backend) as assistant:
         result = await assistant.search("shaft seal")
         strict = await assistant.search("shaft seal", similarity_threshold=0.2)
@@ -252,8 +259,8 @@ async def test_the_default_threshold_keeps_a_hit_with_all_the_words(backend):
     assert strict["chunks"] == []
 
 
-async def test_where_no_hit_passes_the_default_threshold_the_best_three_are_called_weak(backend):
-    scored(backend, on_topic(70, best=0.15))
+async def test_if_no_hit_passes_the_default_threshold_the_best_three_are_called_weak(backend):
+    add_scored_dataset(backend, on_topic(70, best=0.15))
     async with connect(backend) as assistant:
         result = await assistant.search("how large may a request grow")
         strict = await assistant.search("how large may a request grow", similarity_threshold=0.2)
@@ -263,7 +270,7 @@ async def test_where_no_hit_passes_the_default_threshold_the_best_three_are_call
 
 
 async def test_a_name_that_a_long_question_mentions_in_passing_gets_no_note(backend):
-    scored(backend, on_topic(5))
+    add_scored_dataset(backend, on_topic(5))
     question = "Can I send a larger request at Easter if I am visiting family in China?"
     async with connect(backend) as assistant:
         assert notes(await assistant.search(question)) == ""
@@ -271,7 +278,7 @@ async def test_a_name_that_a_long_question_mentions_in_passing_gets_no_note(back
 
 
 async def test_in_compact_the_absent_term_comes_first(backend):
-    scored(backend, on_topic(5))
+    add_scored_dataset(backend, on_topic(5))
     async with connect(backend) as assistant:
         text = await assistant.text(question="request E-217", format="compact")
     assert text.startswith("Note: None of the hits that RAGFlow returned contains “E-217”.\n")
@@ -279,7 +286,7 @@ async def test_in_compact_the_absent_term_comes_first(backend):
 
 async def test_a_question_that_names_a_document_gets_that_document(backend):
     clause = "The recipient must return all copies within {} days."
-    dataset = scored(backend, {clause.format(days): 0.5 - days / 1000 for days in range(10, 40)})
+    dataset = add_scored_dataset(backend, {clause.format(days): 0.5 - days / 1000 for days in range(10, 40)})
     for document, name in zip(dataset.documents[-2:], ["AcmeNDA2024.pdf", "globex-nda.pdf"], strict=True):
         document.name = name
     async with connect(backend) as assistant:
@@ -292,6 +299,6 @@ async def test_a_clear_leader_stays_above_a_table_that_mentions_the_words(backen
     table = (
         "| Code | What to do |\n|---|---|\n| F2 | Wait. |\n| F3 | Water in the seal chamber: replace the shaft seal. |"
     )
-    scored(backend, {section: 1.0, table: 0.82, "Keep two seal kits in the store.": 0.24})
+    add_scored_dataset(backend, {section: 1.0, table: 0.82, "Keep two seal kits in the store.": 0.24})
     async with connect(backend) as assistant:
         assert (await contents(assistant, "How often is the shaft seal replaced?"))[0] == section
