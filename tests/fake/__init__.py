@@ -1,4 +1,4 @@
-"""A RAGFlow on loopback that misbehaves as 0.21.1 and 0.27.0 were recorded to, and as 1.0 is described."""
+"""A fake RAGFlow server. It has the quirks that were recorded from 0.21.1 and 0.27.0, and those described for 1.0."""
 
 from tests.fake.account import KEY, Account
 from tests.fake.server import VERSIONS, FakeRagflow

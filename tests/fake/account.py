@@ -1,4 +1,4 @@
-"""What one API key can see."""
+"""The fake's data: the datasets, documents, chunks and chat assistants of one API key."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ def make_id(*parts):
     return hashlib.md5(repr(parts).encode()).hexdigest()
 
 
-def _counter(index):
+def _counter_positions(index):
     return [[index + 1, *[index] * 4]]
 
 
@@ -40,11 +40,11 @@ class Document:
     progress_msg: str = ""
     size: int = 325
     location: str = ""
-    parsed_as: str = ""  # 0.21.1 does not rename chunks.
+    parsed_as: str = ""  # The name at parse time. On 0.21.1, hits keep it after the document is renamed.
     data: bytes = b""
     updated_ms: int = _FIRST_MS
     parsed_before_1_0: bool = False
-    has_counters: bool = False  # As positions. 1.0 records none for such a file.
+    has_counters: bool = False  # The positions are chunk counters. 1.0 records no positions for such a file.
     chunk_method: str = "naive"
     parser_config: dict = field(default_factory=dict)
 
@@ -56,12 +56,12 @@ class Document:
         return sum(not chunk.is_parent for chunk in self.chunks)
 
     def disable_and_enable(self):
-        """RAGFlow then enables the parent chunks too."""
+        """Disable the document and enable it again, which also enables its parent chunks."""
         for chunk in self.chunks:
             chunk.available = True
 
     def touch(self):
-        """What RAGFlow does whenever it saves the document's row."""
+        """Advance the update time, as RAGFlow does whenever it saves the document's row."""
         self.updated_ms = self.dataset.tick()
 
 
@@ -72,7 +72,7 @@ class Dataset:
     owner: str
     documents: list = field(default_factory=list)
     account: "Account | None" = None
-    updated_ms: int = _FIRST_MS  # An upload moves it. A change to a document's name or metadata does not.
+    updated_ms: int = _FIRST_MS  # An upload advances this time. Editing a document's name or metadata does not.
     stuck_chunk_count: int | None = None
     parser_config: dict = field(default_factory=lambda: {"chunk_token_num": 512, "llm_id": "chat@Local"})
 
@@ -83,24 +83,26 @@ class Dataset:
         return self.account.tick()
 
     def add(self, name, texts=(), metadata=None, positions=None):
-        """A document. By default its positions are those that each version gives to text files."""
+        """Add a document. `positions` maps a chunk's index to its boxes, and defaults to those of a text file."""
         self.updated_ms = self.tick()
         document = Document(self, name, metadata or {}, updated_ms=self.updated_ms, has_counters=not positions)
-        document.chunks = [Chunk(document, text, (positions or _counter)(index)) for index, text in enumerate(texts)]
+        document.chunks = [
+            Chunk(document, text, (positions or _counter_positions)(index)) for index, text in enumerate(texts)
+        ]
         self.documents.append(document)
         return document
 
     def add_families(self, name, families, positions=None):
-        """A document with a parent chunk for each list of lines. A line that repeats is stored only once."""
+        """Add a document with a parent chunk for each list of lines. A line that repeats is stored only once."""
         document = self.add(name, positions=positions)
         children = {}
         for index, lines in enumerate(families):
-            place = (positions or _counter)(index)
-            parent = Chunk(document, "\n".join(lines), place, available=False, is_parent=True)
+            position = (positions or _counter_positions)(index)
+            parent = Chunk(document, "\n".join(lines), position, available=False, is_parent=True)
             document.chunks.append(parent)
             for line in lines:
                 children.pop(line, None)
-                children[line] = Chunk(document, f"{line}\n", place, parent=parent)
+                children[line] = Chunk(document, f"{line}\n", position, parent=parent)
         document.chunks += children.values()
         return document
 
@@ -125,7 +127,7 @@ class Account:
         self.datasets = []
         self.chats = []
         self.rerankers = ["msmarco-rerank"]
-        self.broken_models = set()  # Their provider answers 401.
+        self.broken_models = set()  # Embedding models whose provider answers 401.
         self.has_chat_model = True
         self.default_embedding_model = "minilm@Local"
         self._clock_ms = _FIRST_MS

@@ -7,7 +7,7 @@ from aiohttp import web
 
 
 def on(ending, act, times=math.inf, when=lambda seen: True):
-    """Answer the first `times` requests whose path has this ending with `await act(request)`."""
+    """Build a fault that returns `await act(request)` for the first `times` requests whose path has this ending."""
 
     async def fault(request, seen):
         nonlocal times

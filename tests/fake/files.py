@@ -6,7 +6,7 @@ from tests.fake.server import FakeRagflow, failure
 
 
 def upload(dataset, name, content):
-    """As a person does it: a document of that name is deleted first."""
+    """Add a document with this content, replacing any document of the same name."""
     data = content.encode() if isinstance(content, str) else content
     dataset.documents[:] = [document for document in dataset.documents if document.name != name]
     document = dataset.add(name)
@@ -15,13 +15,13 @@ def upload(dataset, name, content):
 
 
 class ServesFiles(FakeRagflow):
-    user = "ann"  # Whose keys these are.
+    user = "ann"  # The user who owns the API keys.
 
     def routes(self):
         return [*super().routes(), web.get("/api/v1/datasets/{dataset}/documents/{document}", self._download)]
 
     def downloads(self):
-        """The id of each document that was asked for."""
+        """Return the document id of each download request."""
         paths = (seen.path.partition("/documents/")[2] for seen in self.requests if seen.method == "GET")
         return [path for path in paths if path and "/" not in path]
 

@@ -1,4 +1,4 @@
-"""The order and the filters of RAGFlow's lists."""
+"""Sort and filter lists as RAGFlow does."""
 
 from tests.fake.account import make_id
 
@@ -22,7 +22,7 @@ def by_update(items, query):
 
 
 class _Reversed:
-    """A list from its end. Copying a long one for each of its pages would take longer than the connector does."""
+    """A reversed view of a list. Copying a long list for each page would make the fake slower than the connector."""
 
     def __init__(self, items):
         self._items = items
@@ -30,13 +30,13 @@ class _Reversed:
     def __len__(self):
         return len(self._items)
 
-    def __getitem__(self, where):
-        places = range(len(self._items))[::-1][where]
-        return [self._items[place] for place in places] if isinstance(where, slice) else self._items[places]
+    def __getitem__(self, key):
+        indexes = range(len(self._items))[::-1][key]
+        return [self._items[index] for index in indexes] if isinstance(key, slice) else self._items[indexes]
 
 
 def documents(items, query, version):
-    """The newest come first, so an upload shifts every page."""
+    """Filter and sort documents. The newest come first, so an upload shifts every page."""
     if part := query.get("keywords"):
         items = [item for item in items if part.lower() in item.name.lower()]
     if wanted := wanted_states(query, version):
@@ -48,18 +48,21 @@ def documents(items, query, version):
 
 
 def chunks(document, version):
-    """1.0 lists in reading order, and then the parents. Before it, only positions count, and ties fall as they may."""
+    """Sort a document's chunks.
+
+    1.0 lists them in reading order, followed by the parents. Older versions sort by position, with ties in any order.
+    """
     if version == "1.0" and not document.parsed_before_1_0:
-        parents = sorted((chunk for chunk in document.chunks if chunk.is_parent), key=_chance)
+        parents = sorted((chunk for chunk in document.chunks if chunk.is_parent), key=_arbitrary_key)
         return [chunk for chunk in document.chunks if not chunk.is_parent] + parents
-    placed = sorted((chunk for chunk in document.chunks if chunk.positions), key=_place)
-    return placed + sorted((chunk for chunk in document.chunks if not chunk.positions), key=_chance)
+    with_positions = sorted((chunk for chunk in document.chunks if chunk.positions), key=_position_key)
+    return with_positions + sorted((chunk for chunk in document.chunks if not chunk.positions), key=_arbitrary_key)
 
 
-def _place(chunk):
+def _position_key(chunk):
     page, _, _, top, _ = chunk.positions[0]
     return page, top, chunk.id
 
 
-def _chance(chunk):
+def _arbitrary_key(chunk):
     return make_id("order", chunk.id)

@@ -1,4 +1,4 @@
-"""Objects as each version writes them."""
+"""Serialize the fake's objects as each RAGFlow version does."""
 
 from tests.fake import order
 

@@ -1,4 +1,4 @@
-"""The routes. Failures are replayed from the recordings."""
+"""The fake's HTTP routes. Most error replies are replayed from the recordings."""
 
 import asyncio
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ _JSON_BYTES = 2**20
 
 
 @dataclass
-class Seen:
+class ReceivedRequest:
+    """A request that the fake has received."""
+
     path: str
     query: dict
     body: dict
@@ -25,7 +27,7 @@ class Seen:
 
 
 class Failure(Exception):
-    """Ends a request with the reply given."""
+    """Raised by a handler to end the request with the given response."""
 
 
 def ok(data, **more):
@@ -52,10 +54,10 @@ class FakeRagflow:
         self.latency = 0
         self.faults = []  # Each is `async (request, seen) -> response | None`; the first response wins.
         self.pictures = {}
-        self.extra_hits = []  # Generated rows, which pass RAGFlow's own filters.
+        self.extra_hits = []  # Rows to add to every search reply, like generated rows that bypass RAGFlow's filters.
 
     def routes(self):
-        """A subclass adds its own to these."""
+        """Return the routes of this version. A subclass can add more."""
         routes = [
             web.get("/api/v1/datasets", self._datasets),
             web.get("/api/v1/datasets/{dataset}/documents", self._documents),
@@ -83,7 +85,7 @@ class FakeRagflow:
         ]
 
     async def start(self, port=0, ssl_context=None):
-        app = web.Application(middlewares=[self._around], client_max_size=2**30)
+        app = web.Application(middlewares=[self._middleware], client_max_size=2**30)
         app.add_routes(self.routes())
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
         await self._runner.setup()
@@ -96,9 +98,11 @@ class FakeRagflow:
         await self._runner.cleanup()
 
     def sent(self, ending):
+        """Return the received requests whose path has this ending."""
         return [seen for seen in self.requests if seen.path.endswith(ending)]
 
     def recorded(self, name):
+        """Return a Failure with the recorded reply of this name."""
         reply = RECORDED["0.21.1" if self.version == "0.21.1" else "0.27.0"][name]
         return Failure(web.json_response(reply["json"], status=reply["status"]))
 
@@ -106,13 +110,13 @@ class FakeRagflow:
         return failure(404, "Resource not found") if self.version == "1.0" else self.recorded(name)
 
     @web.middleware
-    async def _around(self, request, handler):
+    async def _middleware(self, request, handler):
         is_json = request.can_read_body and request.content_type == "application/json"
         if is_json and request.content_length > _JSON_BYTES:
             raise web.HTTPRequestEntityTooLarge(_JSON_BYTES, request.content_length)
         body = await request.json() if is_json else {}
         peer = request.transport.get_extra_info("peername")
-        seen = Seen(request.path, dict(request.query), body, dict(request.headers), peer, request.method)
+        seen = ReceivedRequest(request.path, dict(request.query), body, dict(request.headers), peer, request.method)
         self.requests.append(seen)
         try:
             await asyncio.sleep(self.latency)
@@ -126,8 +130,8 @@ class FakeRagflow:
             if self.account_of(request) is None:
                 raise self.recorded("auth_invalid_datasets")
             return await handler(request)
-        except Failure as ended:
-            return ended.args[0]
+        except Failure as error:
+            return error.args[0]
         except asyncio.CancelledError:
             seen.cancelled = True
             raise
@@ -144,6 +148,7 @@ class FakeRagflow:
         return items[(page - 1) * size : page * size]
 
     def one(self, items, id, recording):
+        """Return the item with this id, or fail with the recorded reply for a missing item."""
         for item in items:
             if item.id == id:
                 return item
@@ -187,7 +192,7 @@ class FakeRagflow:
         if "id" in request.query and self.version == "1.0":
             found = [chunk for chunk in found if chunk.id == request.query["id"]]
         elif "id" in request.query:
-            if self.version == "0.21.1":  # It looks in the whole index.
+            if self.version == "0.21.1":  # This version looks for the id in all datasets.
                 found = [chunk for dataset in self.account_of(request).datasets for chunk in dataset.chunks]
             found = [self.one(found, request.query["id"], "chunks_by_id_unknown")]
         listed = [rows.listed_chunk(item, self.version) for item in self._page(request, found)]
@@ -204,7 +209,7 @@ class FakeRagflow:
         documents = {document.id: document for dataset in datasets for document in dataset.documents}
         if not set(body.get("document_ids", ())) <= set(documents):
             raise self.missing("retrieval_document_ids_other_dataset")
-        # Like a filter that fails open, `metadata_condition` is ignored; and only one owner's index is searched.
+        # As RAGFlow can do, ignore `metadata_condition` and search only the first owner's index.
         chosen = [documents[id] for id in body.get("document_ids") or documents]
         chunks = [chunk for item in chosen if item.dataset.owner == datasets[0].owner for chunk in item.chunks]
         hits, total = self.rank(body, chunks)
