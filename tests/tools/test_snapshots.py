@@ -71,7 +71,7 @@ async def test_a_search_that_finds_nothing(server):
                     "dataset_count": 1,
                 },
                 "notes": [
-                    'No hits in “Manuals” (3 chunks). Try words that the documents would use, in their language, or a similarity_threshold under 0.2. question="*" shows what there is. ragflow_list_documents shows what is parsed.'
+                    'No hits in “Manuals” (3 chunks). Try words that the documents would use, in their language, or a similarity_threshold under 0.2. question="*" lists what is available. ragflow_list_documents shows what is parsed.'
                 ],
             }
         )
