@@ -11,7 +11,7 @@ from connector.models import Query, Window
 from connector.ragflow import Ragflow
 from connector.ragflow.search_route import has_next_page
 from connector.retrieval.fetch import Fetcher, GroupQuery
-from connector.retrieval.rescore import Hit, Ordered, identity, order, passes
+from connector.retrieval.rescore import Hit, QuestionRanking, deduplication_key, passes_threshold, rank_hits
 from connector.tasks import outcome
 
 
@@ -22,14 +22,14 @@ class Ranking:
     capped: bool  # RAGFlow has more matches than any window can reach.
     failures: dict[GroupQuery, ConnectorError]
     failed_whole: bool  # Because of the failures, the requested page has no hits.
-    by_question: Mapping[str, Ordered] = field(default_factory=dict)  # From the first windows only.
+    by_question: Mapping[str, QuestionRanking] = field(default_factory=dict)  # From the first windows only.
     shrunk: bool = False  # A reply was too large, so a smaller window was fetched.
     later_window_failed: bool = False
 
     @property
     def is_weak(self) -> bool:
         """Whether no hit passed the threshold."""
-        return all(ordered.is_weak or not ordered.hits for ordered in self.by_question.values())
+        return all(ranking.is_weak or not ranking.hits for ranking in self.by_question.values())
 
 
 class Ranker:
@@ -68,7 +68,7 @@ class Ranker:
             depth += 1
             windows, later_failures = await self._fetcher.fetch(unfinished, depth)
             added = await self._rescore({group: _unseen(window, seen_ids[group]) for group, window in windows.items()})
-            passing = [ordered for ordered in added.values() if not ordered.is_weak]
+            passing = [ranking for ranking in added.values() if not ranking.is_weak]
             hits = self._deduplicate([*hits, *_interleave(passing)], query)
             with_more = [group for group, window in windows.items() if self._may_have_more(window, query)]
             unfinished = [group for group in with_more if await self._has_next_page(windows[group], depth)]
@@ -89,20 +89,20 @@ class Ranker:
 
         Testing only the last hit is not enough, because up to 0.22 RAGFlow cuts the window before it sorts the hits.
         """
-        passing = sum(passes(hit, query, self._is_strict) for hit in window.hits)
+        passing = sum(passes_threshold(hit, query, self._is_strict) for hit in window.hits)
         return window.full and passing >= len(window.hits) / 2
 
     async def _has_next_page(self, window: Window, depth: int) -> bool:
         # 0.17 counts hits that it never ranks. It has no version route, so stop paging if the version is unknown.
         return has_next_page(window, depth) and await outcome(self._ragflow.version()) != ""
 
-    async def _rescore(self, windows: Mapping[GroupQuery, Window]) -> dict[str, Ordered]:
+    async def _rescore(self, windows: Mapping[GroupQuery, Window]) -> dict[str, QuestionRanking]:
         """Order the hits of each question. Scoring runs in a thread, so that it does not block other calls."""
         by_question: dict[str, dict[GroupQuery, Window]] = {}
         for group, window in windows.items():
             by_question.setdefault(group.query.question, {})[group] = window
         return {
-            question: await asyncio.to_thread(order, its_windows, self._wordings.get(question, ()), self._is_strict)
+            question: await asyncio.to_thread(rank_hits, its_windows, self._wordings.get(question, ()), self._is_strict)
             for question, its_windows in by_question.items()
         }
 
@@ -111,7 +111,7 @@ class Ranker:
         kept: dict[str, Hit] = {}
         per_document = Counter[str]()
         for hit in hits:
-            key = identity(hit.chunk, query)
+            key = deduplication_key(hit.chunk, query)
             if key in kept:
                 kept[key] = _merge(kept[key], hit)
             elif per_document[hit.chunk.document_id] != self._max_per_document:
@@ -132,9 +132,9 @@ def _merge(first: Hit, duplicate: Hit) -> Hit:
     )
 
 
-def _interleave(questions: Iterable[Ordered]) -> list[Hit]:
+def _interleave(questions: Iterable[QuestionRanking]) -> list[Hit]:
     """Take one hit from each question in turn, so that every question's best hits are on the first page."""
-    return [hit for same_rank in zip_longest(*(ordered.hits for ordered in questions)) for hit in same_rank if hit]
+    return [hit for same_rank in zip_longest(*(ranking.hits for ranking in questions)) for hit in same_rank if hit]
 
 
 def _unseen(window: Window, seen_ids: set[str]) -> Window:

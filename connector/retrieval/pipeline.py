@@ -101,7 +101,7 @@ async def _rank(
     if refusals and uses_default_reranker and not ranking.later_window_failed:
         plain_query, plain_ranking = await rank(rerank_id="")
         if len(plain_ranking.failures) < len(ranking.failures):
-            return plain_query, plain_ranking, [rerankers.left_off_note(query.rerank_id, refusals[0])]
+            return plain_query, plain_ranking, [rerankers.fallback_note(query.rerank_id, refusals[0])]
     return query, ranking, []
 
 

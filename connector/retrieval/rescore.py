@@ -33,7 +33,7 @@ class Hit(NamedTuple):
     copies: Sequence[Chunk] = ()  # Further hits with the same text.
 
 
-class Ordered(NamedTuple):
+class QuestionRanking(NamedTuple):
     """The ranked hits for one question, with the facts that the search's notes report."""
 
     hits: list[Hit]
@@ -52,7 +52,7 @@ class _ScoredHit:
     is_pinned: bool = False
 
 
-def order(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_strict: bool) -> Ordered:
+def rank_hits(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_strict: bool) -> QuestionRanking:
     """Rank the hits of these windows, which all belong to one question, and apply the similarity threshold.
 
     Unless `is_strict` is set, a hit below the threshold is kept if it contains a literal or all the question's terms.
@@ -73,7 +73,7 @@ def order(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_stri
         scored = _rank_by_probability(scored, _clear_leaders(candidates))
 
     def is_kept(hit: _ScoredHit) -> bool:
-        if passes(hit.chunk, query, is_strict):
+        if passes_threshold(hit.chunk, query, is_strict):
             return True
         return not is_strict and (bool(hit.literals) or scorer.terms.are_all_in(hit.searchable_text))
 
@@ -90,7 +90,7 @@ def order(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_stri
     absent = absent_terms(query.question, scorer.terms, literals, found, words, file_names)
     has_no_term = bool(scorer.terms.stems) and not any(stem in words for stem in scorer.terms.stems)
     shares_no_word = has_no_term and all(hit.chunk.similarity < _HIGH_SIMILARITY for hit in hits)
-    return Ordered(hits, absent, shares_no_word, is_weak)
+    return QuestionRanking(hits, absent, shares_no_word, is_weak)
 
 
 def _rank_by_probability(hits: list[_ScoredHit], leaders: list[int]) -> list[_ScoredHit]:
@@ -106,7 +106,7 @@ def _rank_by_probability(hits: list[_ScoredHit], leaders: list[int]) -> list[_Sc
     return list(dict.fromkeys([*graph, *exact_hits[:_MAX_EXACT_MATCHES], *hits]))
 
 
-def passes(chunk: Chunk, query: Query, is_strict: bool) -> bool:
+def passes_threshold(chunk: Chunk, query: Query, is_strict: bool) -> bool:
     """Return whether the chunk reaches the similarity threshold. A chunk without a score always passes.
 
     The default threshold is scaled by the highest possible score. A strict threshold is applied as given.
@@ -115,7 +115,7 @@ def passes(chunk: Chunk, query: Query, is_strict: bool) -> bool:
     return chunk.similarity >= threshold or not threshold or chunk.raw.get("similarity") is None
 
 
-def identity(chunk: Chunk, query: Query) -> str:
+def deduplication_key(chunk: Chunk, query: Query) -> str:
     """Return the key by which hits are deduplicated.
 
     The key is usually the text. This also covers the knowledge graph's chunk, which has a new id in every reply.
@@ -133,7 +133,7 @@ def _deduplicate(windows: Mapping[GroupQuery, Window], query: Query) -> tuple[li
     for chunk, model in heapq.merge(*lists, key=lambda pair: -pair[0].similarity):
         if not query.highlight and (content := without_noise(chunk.content)) != chunk.content:
             chunk = chunk._replace(content=content)
-        group = groups.setdefault(identity(chunk, query), [])
+        group = groups.setdefault(deduplication_key(chunk, query), [])
         group.append(chunk)
         if len(group) == 1:
             vector = chunk.similarity if chunk.vector_similarity is None else chunk.vector_similarity

@@ -14,8 +14,7 @@ async def allowed_and_refused(call: Call) -> tuple[list[Chat], list[Chat]]:
     chats = await call.ragflow.chats()
     if not call.settings.datasets:
         return chats, []
-    call.ragflow.renew()
-    dataset_ids = {dataset.id for dataset in await resolve.datasets(call)}
+    dataset_ids = {dataset.id for dataset in await resolve.datasets(call, current=True)}
     allowed = [chat for chat in chats if chat.dataset_ids is not None and dataset_ids.issuperset(chat.dataset_ids)]
     return allowed, [chat for chat in chats if chat not in allowed]
 

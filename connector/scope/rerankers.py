@@ -59,7 +59,7 @@ async def explain(call: Call, rerank_id: str, error: ConnectorError) -> Connecto
     return ModelFailed(f"{clip(str(error), 600)} The reranker was {quote(rerank_id)}. {advice}")
 
 
-def left_off_note(rerank_id: str, error: ConnectorError) -> str:
+def fallback_note(rerank_id: str, error: ConnectorError) -> str:
     """Write the note for a search that was retried without the default reranker."""
     detail = quote(error.reply.message or str(error), 200)
     return (

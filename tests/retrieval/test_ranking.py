@@ -223,8 +223,8 @@ async def test_a_server_that_refuses_126_candidates_is_asked_for_64(backend):
 
 async def test_the_replies_of_one_search_share_a_byte_limit(backend, monkeypatch):
     """The limit is cut to a tenth. Without it, 4 models, 5 questions and chunks of 10 KB give 25 MB of replies."""
-    monkeypatch.setattr(fetch, "_BYTES_A_SEARCH", fetch._BYTES_A_SEARCH // 10)
-    monkeypatch.setattr(fetch, "_SMALLEST_SHARE", 1)
+    monkeypatch.setattr(fetch, "_BYTES_PER_SEARCH", fetch._BYTES_PER_SEARCH // 10)
+    monkeypatch.setattr(fetch, "_MIN_BYTES_PER_REPLY", 1)
     for model in "abcd":
         add_scored_dataset(
             backend, {f"{model}{number} " + "pump " * 2000: 0.5 for number in range(63)}, model, f"{model}@Local"
@@ -237,7 +237,9 @@ async def test_the_replies_of_one_search_share_a_byte_limit(backend, monkeypatch
         async def measured(*arguments, **named):
             tracemalloc.start()
             fetched = await original_fetch(*arguments, **named)
-            memory_used.append(tracemalloc.get_traced_memory()[0])
+            # The fake RAGFlow runs in this process, and keeps the last reply of each connection.
+            without_backend = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*aiohttp*web_*")])
+            memory_used.append(sum(trace.size for trace in without_backend.traces))
             tracemalloc.stop()
             return fetched
 
@@ -245,7 +247,7 @@ async def test_the_replies_of_one_search_share_a_byte_limit(backend, monkeypatch
         assert (
             len(await assistant.ids(extra_questions=["one pump", "two pump", "red pump", "old pump"], page_size=5)) == 5
         )
-    assert max(memory_used) < fetch._BYTES_A_SEARCH
+    assert max(memory_used) < fetch._BYTES_PER_SEARCH
 
 
 async def test_the_default_threshold_keeps_a_hit_with_all_the_words(backend):

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from connector.errors import ConnectorError
 from connector.models import Chunk, ChunkPage, Document
 from connector.ragflow import parse
+from connector.ragflow.cache import deep_size
 from connector.ragflow.client import Ragflow
 from connector.ragflow.paging import ROWS_PER_PAGE
 from connector.tasks import together
@@ -74,7 +75,7 @@ class ChunkList:
     async def _search_by_position(self, chunk: Chunk, position: float) -> None:
         """Fetch the page that contains the chunk, using interpolation search and then binary search."""
         # Outside PDFs and slides the position is a chunk counter, so the first estimate is nearly always right.
-        number = 1 if chunk.page else max(1, math.ceil(int(position) / PAGE))
+        number = 1 if chunk.page else max(1, math.ceil(int(position) / ROWS_PER_PAGE))
         low, high = 1, math.inf
         for step in itertools.count():
             chunks = (await self.page(number)).chunks
@@ -94,7 +95,7 @@ class ChunkList:
                 return
             if step < _INTERPOLATION_STEPS and positions and positions[-1] > positions[0]:
                 density = (len(positions) - 1) / (positions[-1] - positions[0])
-                number = int(min(max(number + (position - positions[0]) * density // PAGE, low), high))
+                number = int(min(max(number + (position - positions[0]) * density // ROWS_PER_PAGE, low), high))
             else:
                 number = int((low + high) // 2)
 
@@ -121,11 +122,11 @@ class ChunkList:
                 raise
 
     def _add(self, number: int, page: ChunkPage) -> None:
-        self._ragflow.hold((self.document.id, number), footprint(page))
+        self._ragflow.lists.count_memory((self.document.id, number), deep_size(page))
         self.total, self.document_chunk_count = max(self.total, page.total), page.counted
         self.in_order |= page.in_order
         self._has_positions |= any(map(parse.has_counter_position, page.chunks))
-        rows = list(enumerate(page.chunks, (number - 1) * PAGE))
+        rows = list(enumerate(page.chunks, (number - 1) * ROWS_PER_PAGE))
         if self.uses_row_indexes:
             page = page._replace(chunks=[chunk._replace(position=index) for index, chunk in rows])
         self.pages[number] = page

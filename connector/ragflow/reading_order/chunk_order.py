@@ -22,7 +22,7 @@ UNKNOWN_ORDER = "Chunk order is unknown, so neighbors are left out."
 _UNCERTAIN_ORDER = "Chunks share a position, so the order of neighbors is uncertain."
 _DISABLED_SKIPPED = "A disabled chunk among the neighbors is left out."
 
-_MAX_ROWS_PER_SIDE = 4 * PAGE  # Limits the search for neighbors, and for rows with the same position.
+_MAX_ROWS_PER_SIDE = 4 * ROWS_PER_PAGE  # Limits the search for neighbors, and for rows with the same position.
 _SHORT_LIST_PAGES = 5  # Up to this many pages are fetched just to check whether an enabled chunk is a parent.
 
 
@@ -61,7 +61,7 @@ class ChunkOrder:
 
     async def chunks(self, start: int = 1) -> AsyncIterator[tuple[int, Chunk]]:
         """Yield the enabled text once and in order. Each chunk comes with the `start` that resumes at that chunk."""
-        await self._list.page((start - 1) // PAGE + 1)
+        await self._list.page((start - 1) // ROWS_PER_PAGE + 1)
         async for index in yielding(range(start - 1, self.total)):
             if not (await self._list.page(index // ROWS_PER_PAGE + 1)).chunks:
                 return
@@ -171,7 +171,7 @@ class ChunkOrder:
             return []
         index = chunk_list.indexes.get(chunk.id, chunk_list.total)
         # In a list that is in reading order, the children come before their parent.
-        last_page = index // PAGE + 1 if chunk_list.in_order else chunk_list.last_page
+        last_page = index // ROWS_PER_PAGE + 1 if chunk_list.in_order else chunk_list.last_page
         # The document's chunk count excludes parents, so a row past that count is probably a parent.
         count = chunk_list.document_chunk_count
         is_past_count = count is not None and count < chunk_list.total and index >= count
