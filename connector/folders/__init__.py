@@ -1,1 +1,1 @@
-"""Reading a local folder. Sync and the demo backend share these rules."""
+"""Reads a local folder: its files, ignore rules and front matter. Sync and the demo backend both use this package."""

@@ -1,4 +1,4 @@
-"""A file's YAML front matter as its metadata."""
+"""Parses a file's YAML front matter into document metadata."""
 
 import re
 from pathlib import PurePath
@@ -15,7 +15,7 @@ _FRONT_MATTER = re.compile(
     \s* --- [ \t]* \n
     (
         (?: \# [^\n]* \n )*+
-        ["']? \w[\w .-]* ["']? : .*? \n     # A key comes first, unlike in text between two horizontal rules.
+        ["']? \w[\w .-]* ["']? : .*? \n     # Require a key, so that prose between two horizontal rules is no match.
     )
     (?: --- | \.\.\. ) [ \t]* (?: \n | \Z )
     """,
@@ -24,7 +24,10 @@ _FRONT_MATTER = re.compile(
 
 
 def split(path: PurePath, text: str) -> tuple[Json, str]:
-    """Return the metadata and the rest of the text. Raises ValueError, with the reason, for unusable front matter."""
+    """Return the metadata and the text after the front matter.
+
+    Raises ValueError if the front matter is unusable. The message completes the phrase "the front matter is".
+    """
     front = _FRONT_MATTER.match(text) if path.suffix.lower() in _SUFFIXES else None
     if not front:
         return {}, text
@@ -32,13 +35,13 @@ def split(path: PurePath, text: str) -> tuple[Json, str]:
     if len(front[1]) > _MAX_CHARACTERS:
         raise too_long
     try:
-        fields = yaml.load(front[1], yaml.BaseLoader)  # Every value stays text, so version 1.10 is not 1.1.
+        fields = yaml.load(front[1], yaml.BaseLoader)  # BaseLoader keeps strings, so version 1.10 does not become 1.1.
     except (yaml.YAMLError, RecursionError, OverflowError, ValueError):
         fields = None
     if not isinstance(fields, dict):
         raise ValueError("not valid YAML")
     metadata: Json = {}
-    for key, value in fields.items():  # As in RAGFlow, a value is text or a list of texts.
+    for key, value in fields.items():  # RAGFlow supports strings and lists of strings. Drop other values.
         if isinstance(value, str):
             metadata[key] = encodable(value.strip())
         elif isinstance(value, list):

@@ -1,4 +1,4 @@
-"""One file of patterns in the syntax of .gitignore."""
+"""Parses and matches one file of .gitignore patterns."""
 
 import codecs
 import re
@@ -11,9 +11,9 @@ from connector.folders.paths import portable, relative
 from connector.text import decode
 
 # pathspec applies a folder's pattern to everything in the folder, so `!keep/` would include an ignored keep/a.log.
-# With this after each pattern and path, only a path's last name can match, as in git.
+# Appending this character to each pattern and path makes a pattern match only at the end of a path, as in git.
 _END = "\0"
-_NO_CHARACTER = "\x01"  # No file name contains it.
+_UNUSED_CHARACTER = "\x01"  # Pads a bracket expression. File names do not contain this character in practice.
 _BRACKETS = re.compile(r"\\. | \[ (?P<negation>[!^]?+) (?P<body> \]?+ (?: \[:\w+:\] | \\. | [^\]] )*+ ) \]", re.VERBOSE)
 _BRACKET_ITEM = re.compile(r"\[:(?P<name>\w+):\] | \\?(?P<first>.) (?: - \\?(?P<last>.) )?", re.VERBOSE)
 _POSIX_CLASSES = {
@@ -37,14 +37,17 @@ class UnreadableRules(Exception):
 
 
 class IgnoreFile:
+    """The patterns in the file `source`, relative to the folder `base`. A missing file has no patterns."""
+
     def __init__(self, source: Path, base: Path) -> None:
-        """The patterns are relative to the folder `base`. A missing file has no patterns."""
         self._base = base
         self._for_files = GitIgnoreSpec.from_lines([])
         self._for_folders = GitIgnoreSpec.from_lines([])
         for line in _lines(source):
-            pattern = _BRACKETS.sub(_plain_brackets, re.sub(r"(?<!\\) +$", "", line))
+            pattern = re.sub(r"(?<!\\) +$", "", line)  # Git drops trailing spaces unless they are escaped.
+            pattern = _BRACKETS.sub(_rewrite_brackets, pattern)
             is_for_files = not pattern.endswith("/")
+            # In git, `folder/**` matches everything inside the folder, but not the folder itself.
             pattern = re.sub(r"/\*\*$", "/**/*", pattern.removesuffix("/"))
             with suppress(ValueError, re.error):  # Git skips a malformed line too.
                 spec = GitIgnoreSpec.from_lines([pattern + _END])
@@ -56,12 +59,12 @@ class IgnoreFile:
         return len(self._for_folders) > 0
 
     def match(self, path: Path, is_folder: bool) -> bool | None:
-        """True if the last pattern that matches is a plain one, False if it starts with `!`, None if none matches."""
+        """Return None if no pattern matches, False if the last matching pattern starts with `!`, and otherwise True."""
         patterns = self._for_folders if is_folder else self._for_files
         return patterns.check_file(relative(path, self._base) + _END).include
 
     def includes_by_name(self, folder: Path) -> bool:
-        """Whether the last pattern that matches starts with `!`, and is more specific than `!*/`."""
+        """Return whether the last matching pattern starts with `!` and is more specific than `!*/`."""
         found = self._for_folders.check_file(relative(folder, self._base) + _END)
         if found.include is not False or found.index is None:
             return False
@@ -84,12 +87,12 @@ def _lines(source: Path) -> list[str]:
 
 
 def _unreadable(source: Path, reason: str) -> UnreadableRules:
-    return UnreadableRules(f"its {source.name} file, which says what to leave out, cannot be read: {reason}")
+    return UnreadableRules(f"the files to exclude are unknown, because {source.name} cannot be read: {reason}")
 
 
-def _plain_brackets(brackets: re.Match[str]) -> str:
-    """Rewrite what git allows between brackets and pathspec does not: POSIX classes, escapes and reversed ranges."""
-    if brackets["body"] is None:
+def _rewrite_brackets(brackets: re.Match[str]) -> str:
+    """Rewrite a bracket expression for pathspec, which lacks git's POSIX classes, escapes and reversed ranges."""
+    if brackets["body"] is None:  # An escaped character outside brackets.
         return brackets[0]
     items = []
     for item in _BRACKET_ITEM.finditer(brackets["body"]):
@@ -99,6 +102,6 @@ def _plain_brackets(brackets: re.Match[str]) -> str:
             items.append(f"{item['first']}-{item['last']}")
         else:  # For git, the reversed range a-Z matches only `a`.
             items.append(item["first"])
-    # To stand for themselves, `]` must come first, `-` last, and `!`, `^` and `[` anywhere but first.
-    items = sorted([_NO_CHARACTER, *items], key=lambda item: (item != "]", item == "-"))
+    # To be literal characters, `]` must come first, `-` must come last, and `!`, `^` and `[` must not come first.
+    items = sorted([_UNUSED_CHARACTER, *items], key=lambda item: (item != "]", item == "-"))
     return f"[{brackets['negation']}{''.join(items)}]"
