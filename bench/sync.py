@@ -1,4 +1,7 @@
-"""What a sync costs: `python -m bench.sync`. The command runs as a process, against the fake RAGFlow."""
+"""Measures the requests, time and memory of a sync. Run it with `python -m bench.sync`.
+
+The sync command runs as a subprocess against the fake RAGFlow. Each benchmark returns whether it met its target.
+"""
 
 import asyncio
 import math
@@ -22,7 +25,7 @@ _UNCHANGED_FILES = 5000
 _NEW_FILES = 200
 _LATENCY = 0.05
 _LINE = b"Replace the shaft seal of the pump every 4,000 hours.\n"
-_MOST_MEMORY_GROWTH = 1.25
+_MAX_MEMORY_GROWTH = 1.25
 
 
 class Cost(NamedTuple):
@@ -31,7 +34,7 @@ class Cost(NamedTuple):
 
 
 @asynccontextmanager
-async def _site(files: int, file_bytes: int) -> AsyncIterator[tuple[Any, Path]]:
+async def _backend_and_folder(files: int, file_bytes: int) -> AsyncIterator[tuple[Any, Path]]:
     backend = await WritableRagflow().start()
     with tempfile.TemporaryDirectory() as parent:
         folder = Path(parent, "docs")
@@ -46,6 +49,7 @@ async def _site(files: int, file_bytes: int) -> AsyncIterator[tuple[Any, Path]]:
 
 
 async def _sync(backend: Any, folder: Path, **settings: int) -> Cost:
+    """Run the sync command, and sample its memory until it exits."""
     started, peak = time.perf_counter(), 0
     async with process("sync", str(folder), env=variables(backend, **settings)) as child:
         while child.returncode is None:
@@ -58,12 +62,13 @@ async def _sync(backend: Any, folder: Path, **settings: int) -> Cost:
 
 
 async def unchanged() -> bool:
-    async with _site(_UNCHANGED_FILES, 2000) as (backend, folder):
+    """Check that an unchanged folder needs one listing and no writes."""
+    async with _backend_and_folder(_UNCHANGED_FILES, 2000) as (backend, folder):
         dataset = backend.account.add(folder.name)
         found = scan(folder)
         for file in found.files.values():
-            stored = marks.Marks(version=1, folder=found.name, path=file.path, digest=file.digest, generation=1)
-            dataset.add(file.name, ["text"], {marks.KEY: stored.model_dump_json(exclude_none=True)})
+            file_marks = marks.Marks(version=1, folder=found.name, path=file.path, digest=file.digest, generation=1)
+            dataset.add(file.name, ["text"], {marks.KEY: file_marks.model_dump_json(exclude_none=True)})
         cost = await _sync(backend, folder)
         pages = len(backend.sent("/documents"))
     print(
@@ -73,10 +78,11 @@ async def unchanged() -> bool:
     return pages == math.ceil(_UNCHANGED_FILES / PAGE) and not backend.writes
 
 
-async def side_by_side() -> bool:
+async def concurrency() -> bool:
+    """Check that uploads are batched, and that ten connections are over twice as fast as one."""
     seconds = []
     for connections in (1, 10):
-        async with _site(_NEW_FILES, 2000) as (backend, folder):
+        async with _backend_and_folder(_NEW_FILES, 2000) as (backend, folder):
             backend.latency = _LATENCY
             seconds.append((await _sync(backend, folder, max_connections=connections)).seconds)
     print(
@@ -87,19 +93,19 @@ async def side_by_side() -> bool:
 
 
 async def memory() -> bool:
-    """The first folder is the smallest that fills several batches of uploads."""
+    """Check that peak memory does not grow with the data. The baseline folder already fills several upload batches."""
     peaks = []
     for files, file_mib in ((64, 1), (256, 1), (2, 100)):
-        async with _site(files, file_mib * MIB) as (backend, folder):
+        async with _backend_and_folder(files, file_mib * MIB) as (backend, folder):
             peaks.append((await _sync(backend, folder)).peak_mib)
         print(f"{files} files of {file_mib} MiB: peak {peaks[-1]:.0f} MiB, {peaks[-1] / peaks[0]:.2f} times the first")
-    return max(peaks) < peaks[0] * _MOST_MEMORY_GROWTH
+    return max(peaks) < peaks[0] * _MAX_MEMORY_GROWTH
 
 
 async def main() -> None:
-    missed = [measure.__name__ for measure in (unchanged, side_by_side, memory) if not await measure()]
+    missed = [measure.__name__ for measure in (unchanged, concurrency, memory) if not await measure()]
     if missed:
-        raise SystemExit(f"Missed: {', '.join(missed)}")
+        raise SystemExit(f"Targets missed: {', '.join(missed)}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`ragflow-mcp sync`: one run, or one after each change."""
+"""The `ragflow-mcp sync` command. It syncs once or, with --watch, after each change."""
 
 import asyncio
 import sys
@@ -22,23 +22,24 @@ from connector.tasks import together
 from connector.text import count, one_line
 
 _FIRST_RETRY_SECONDS = 60
-_LONGEST_RETRY_SECONDS = 3600
+_MAX_RETRY_SECONDS = 3600
 _LOG_INTERVAL_SECONDS = 15
 
 
-class _Console(Progress):
-    """Prints each deletion. Shows a bar on a terminal, and elsewhere a line at intervals, for the log of a CI job."""
+class _ConsoleProgress(Progress):
+    """Prints each deletion, and shows a progress bar. Without a terminal, as in CI, prints a periodic line instead."""
 
     def __init__(self) -> None:
         self._bar: tqdm[Never] | None = None
-        self._total = self._left = 0
+        self._total = self._remaining = 0
         self._sent: set[str] = set()
         self._deleted: set[str] = set()
-        tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which our abrupt exit would leak.
+        # tqdm's default lock is a multiprocessing semaphore, which would leak because the process exits abruptly.
+        tqdm.set_lock(threading.RLock())
         self._log_task = None if sys.stderr.isatty() else asyncio.create_task(self._log_progress())
 
-    def left(self, files: int) -> None:
-        self._left = files
+    def remaining(self, files: int) -> None:
+        self._remaining = files
         if self._bar is None and files:
             self._total = files
             self._bar = tqdm(total=files, desc="Syncing", unit="file", leave=False, disable=None)
@@ -67,26 +68,31 @@ class _Console(Progress):
         started = time.monotonic()
         while True:
             await asyncio.sleep(_LOG_INTERVAL_SECONDS)
-            done = max(self._total - self._left, 0)
+            done = max(self._total - self._remaining, 0)
             counts = f"{len(self._sent)} sent, {done} of {count(self._total, 'file')} done"
             state = counts if self._total else "waiting for RAGFlow"
             print(f"Syncing for {time.monotonic() - started:.0f} s: {state}.", file=sys.stderr)
 
 
 async def run(ragflow: Ragflow, flags: SyncFlags) -> bool:
-    """Returns whether all is in step. With --watch, only an error or a signal ends it."""
+    """Run the command, and return whether every file is synced. With --watch, run until an error or a signal."""
     options = Options(flags.dataset, flags.link_base, flags.dry_run, flags.force, flags.name)
     read_folder = partial(scan, flags.folder, Credentials.of(ragflow))
     changed = asyncio.Event()
     if flags.watch:
-        from connector.sync.watch import notice_changes  # Imported late, since it loads watchfiles.
+        from connector.sync.watch import watch_folder  # Imported late, since it loads watchfiles.
 
-        await together([notice_changes(flags.folder, changed), _follow(ragflow, read_folder, options, changed)])
-    return (await _once(ragflow, read_folder(), options, changed)).in_step
+        watching = watch_folder(flags.folder, changed)
+        await together([watching, _sync_after_each_change(ragflow, read_folder, options, changed)])
+    report = await _sync_once(ragflow, read_folder(), options, changed)
+    return report.is_synced
 
 
-async def _follow(ragflow: Ragflow, read_folder: Callable[[], Scan], options: Options, changed: asyncio.Event) -> None:
-    settled: Scan | None = None  # The folder as it was when it was last in step.
+async def _sync_after_each_change(
+    ragflow: Ragflow, read_folder: Callable[[], Scan], options: Options, changed: asyncio.Event
+) -> None:
+    """Sync whenever `changed` is set. Retry an incomplete sync with exponential backoff."""
+    last_synced: Scan | None = None  # The scan of the latest sync, if that sync was complete.
     retry_seconds = _FIRST_RETRY_SECONDS
     is_first = True
     await changed.wait()
@@ -94,36 +100,38 @@ async def _follow(ragflow: Ragflow, read_folder: Callable[[], Scan], options: Op
         changed.clear()
         try:
             found = await asyncio.to_thread(read_folder)
-            if found != settled:
-                settled = None
-                report = await _once(ragflow, found, options, changed)
-                settled = found if report.in_step else None
+            if found != last_synced:
+                last_synced = None
+                report = await _sync_once(ragflow, found, options, changed)
+                last_synced = found if report.is_synced else None
         except (KeyRejected, Denied):
             raise
         except ConnectorError as error:
-            if isinstance(error, SettingsError) and is_first:  # Later, the folder may be missing only for a rebuild.
+            # A bad folder is fatal only in the first run. Later, it may be missing because it is being rebuilt.
+            if isinstance(error, SettingsError) and is_first:
                 raise
             print(f"ragflow-mcp: {error}", file=sys.stderr, flush=True)
         is_first = False
-        options = options._replace(force=False)  # Consent was for the folder as it was at the start.
+        options = options._replace(force=False)  # --force applies only to the folder as it was at the start.
         try:
-            await asyncio.wait_for(changed.wait(), None if settled else retry_seconds)
+            await asyncio.wait_for(changed.wait(), None if last_synced else retry_seconds)
             retry_seconds = _FIRST_RETRY_SECONDS
         except TimeoutError:
-            retry_seconds = min(retry_seconds * 2, _LONGEST_RETRY_SECONDS)
+            retry_seconds = min(retry_seconds * 2, _MAX_RETRY_SECONDS)
 
 
-async def _once(ragflow: Ragflow, found: Scan, options: Options, changed: asyncio.Event) -> Report:
-    console = _Console()
+async def _sync_once(ragflow: Ragflow, found: Scan, options: Options, changed: asyncio.Event) -> Report:
+    """Sync and print the report. Stop waiting for parses if `changed` is set, so that the next sync can start."""
+    console = _ConsoleProgress()
     try:
-        report = await sync(ragflow, found, options, console, hurry=changed.is_set)
+        report = await sync(ragflow, found, options, console, stop_waiting=changed.is_set)
     finally:
         console.close()
     if options.dry_run:
         for path, change in sorted(report.changes.items()):
             print(one_line(f"would be {change}: {path}"))
     else:
-        for path in report.deleted:  # Those whose reply was lost have not been printed yet.
+        for path in report.deleted:  # A deletion whose reply was lost has not been printed yet.
             console.deleted(path)
     for line in report.problems():
         print(line)

@@ -1,1 +1,1 @@
-"""Keeping a dataset in step with a folder. `run.sync` shows the stages; docs/architecture.md has the protocol."""
+"""Syncs a folder to a dataset. Start reading at `run.sync`. docs/architecture.md describes the protocol."""

@@ -1,240 +1,420 @@
-"""Bringing the dataset in step: list, take each file's next step, and list again until none is left.
+"""Applies a plan: takes each file's next step, lists the dataset again, and repeats until no step is left.
 
-No step trusts an earlier reply. So a lost reply, a killed run and a second run are one case: the list shows what is so.
+The next step is always derived from a fresh listing, never from an earlier reply. The same logic therefore recovers
+from a lost reply, a killed run and a concurrent run. `Run` decides which steps to take and handles their errors.
+`_Steps` sends the writes.
 """
 
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 from connector import limits
-from connector.errors import ConnectorError, KeyRejected, Unavailable
-from connector.ragflow.writes import Denied, UnsupportedType, Writer
-from connector.sync.files import File
+from connector.errors import ConnectorError, KeyRejected, Missing, Refused, Unavailable
+from connector.models import Json
+from connector.ragflow.writes import Denied, UnsupportedType, Upload, Writer
+from connector.sync import marks
 from connector.sync.listing import Lister
-from connector.sync.marks import Copy
-from connector.sync.plan import Plan, Step
+from connector.sync.local_file import LocalFile
+from connector.sync.marks import SyncedDocument
+from connector.sync.plan import Plan, Step, unique_name
 from connector.sync.report import Progress
-from connector.sync.steps import MetadataLost, Steps
 from connector.tasks import together
-from connector.text import quote
+from connector.text import quote, to_json
 
 _WORKERS = 8
-_BATCH_FILES = 20
+_BATCH_FILES = 20  # The most files in one upload or deletion.
 _BATCH_BYTES = 8 * limits.MIB
-_BATCH_DELETIONS = 50
-_TRIES = 3  # Of one step for one file. This is also what makes every run end.
-_FIRST_PAUSE = 0.05
+_MAX_ATTEMPTS = 3  # For each step of each file. This limit also guarantees that a run ends.
+_FIRST_PAUSE = 0.05  # Seconds between listings. The pause doubles up to `_LONGEST_PAUSE`.
 _LONGEST_PAUSE = 3
-_PAUSES_IN_A_TIMEOUT = 10
-_TIMEOUTS_IN_A_STALL = 4
-_TIMEOUTS_IN_THE_QUEUE = 60  # Behind the files of other datasets, a queued document shows no progress.
-_EXCEPTION = 100  # RAGFlow's code. After one, a document reads as parsing for ever.
-_FATAL = (Denied, KeyRejected, MetadataLost)
+_RESTORE_PAUSES = (0, 1, 3)  # Seconds before each attempt to write erased metadata back.
+# How long a parse may show no progress, in multiples of RAGFLOW_TIMEOUT. A queued parse gets longer, because it may
+# be waiting behind the files of other datasets.
+_STALL_TIMEOUTS = 4
+_QUEUED_STALL_TIMEOUTS = 60
+_EXCEPTION_CODE = 100  # If RAGFlow answers a parse request with this code, the document is listed as parsing forever.
 
 
-class Job(NamedTuple):
+class MetadataLost(Refused):
+    """RAGFlow may have erased metadata that a user added. The message contains that metadata."""
+
+    def __init__(self, file: LocalFile, metadata: Json) -> None:
+        super().__init__(
+            f"RAGFlow refused the front matter of {quote(file.path, 200)}, and may have erased the document's "
+            f"metadata, which could not be written back. Check it in RAGFlow. It had: {quote(to_json(metadata), 800)}"
+        )
+
+
+_FATAL_ERRORS = (Denied, KeyRejected, MetadataLost)
+
+
+class _Job(NamedTuple):
+    """One step, for one file or for a batch of files."""
+
     step: Step
     paths: Sequence[str]
     run: Callable[[], Awaitable[None]]
 
 
-class Run:
-    def __init__(self, writer: Writer, lister: Lister, plan: Plan, timeout: float, progress: Progress) -> None:
-        self.plan = plan  # From the latest listing.
-        self.failed: dict[str, str] = {}
-        self.skipped: dict[str, str] = {}
-        self._first = plan
-        self._lister = lister
-        self._writer = writer
-        self._steps = Steps(writer, plan)
-        self._progress = progress
-        self._longest_pause = min(_LONGEST_PAUSE, timeout / _PAUSES_IN_A_TIMEOUT)
-        self._timeout = timeout
-        self._tries: Counter[tuple[Step, str]] = Counter()
-        self._errors: dict[str, str] = {}  # The latest for each path.
-        self._broken: dict[str, str] = {}  # The ids that RAGFlow could not queue, and why.
-        self._unmarked: set[str] = set()  # The ids of this run's uploads, until they are marked.
-        self._withdrawn: set[str] = set()
-        self._interruption: ConnectorError | None = None
-        self._activity: dict[str, int] = {}
-        self._last_activity = time.monotonic()
+@dataclass
+class _FileHistory:
+    """What a run has tried so far for one path."""
 
-    async def until_in_step(self, hurry: Callable[[], bool]) -> None:
-        """Once `hurry()` is true, parses are left to go on by themselves."""
+    attempts: Counter[Step] = field(default_factory=Counter)
+    last_error: str = ""
+    rolled_back: bool = False
+
+    def may_attempt(self, step: Step) -> bool:
+        return self.attempts[step] < _MAX_ATTEMPTS
+
+
+class _StallTimer:
+    """Measures the time since any document last made progress. All documents count, because they share a queue."""
+
+    def __init__(self) -> None:
+        self._progress_hashes: dict[str, int] = {}
+        self._last_progress = time.monotonic()
+
+    def update(self, plan: Plan) -> None:
+        hashes = {
+            document.id: document.remote.progress_hash
+            for documents in plan.documents.values()
+            for document in documents
+        }
+        if hashes != self._progress_hashes:
+            self._progress_hashes = hashes
+            self._last_progress = time.monotonic()
+
+    def seconds(self) -> float:
+        return time.monotonic() - self._last_progress
+
+
+class _Steps:
+    """Sends the writes of one round. They are ordered so that a kill between any two of them loses nothing."""
+
+    def __init__(self, writer: Writer, plan: Plan) -> None:
+        self._writer = writer
+        self._plan = plan
+        self._taken_names = set(plan.taken_names)  # Follows this round's renames and deletions.
+
+    async def upload(self, files: Sequence[LocalFile]) -> list[tuple[LocalFile, SyncedDocument]]:
+        """Upload the files, and return each with its new document."""
+        sync_name = self._plan.scan.name
+        uploads = [
+            Upload(marks.upload_name(sync_name, file, self._plan.generation(file) + 1), file.size, file.blocks)
+            for file in files
+        ]
+        documents = marks.synced_documents(await self._writer.upload(uploads), sync_name)
+        files_by_hash = {marks.short_hash(file.path): file for file in files}
+        return [(files_by_hash[document.path_hash], document) for document in documents]
+
+    async def mark(self, file: LocalFile, document: SyncedDocument) -> bool:
+        """Rename a new document and write its marks. Return whether another run has already started its parse.
+
+        The rename must come before the parse. On 0.21, hits keep the name that a document had when it was parsed,
+        and 1.x allows no update during a parse.
+        """
+        for old in self._plan.documents[file.path]:
+            if old.id != document.id and old.name == file.name:
+                # This fails if the old document was deleted, or is parsing on 1.x. `finish` corrects the name later.
+                with suppress(Missing):
+                    await self._update(old, {"name": unique_name(file, self._taken_names)})
+        name = unique_name(file, self._taken_names, document)
+        return await self._set_metadata(file, document, self._plan.metadata(file, document), name=name)
+
+    async def parse(self, file: LocalFile, document: SyncedDocument) -> None:
+        """Start parsing a new document, with any parser settings that a user gave the old document."""
+        customized = [
+            old for old in self._plan.documents[file.path] if old.id != document.id and old.has_custom_parser_settings
+        ]
+        if customized and customized[-1].remote.parser_settings != document.remote.parser_settings:
+            await self._writer.copy_parser_settings(customized[-1].remote, document.remote)
+        await self._writer.parse(document.id)
+
+    async def finish(self, file: LocalFile) -> None:
+        """Pass the older documents' metadata and disabled state to the newest document, then delete them."""
+        *older, newest = self._plan.documents[file.path]
+        if metadata := self._plan.metadata_update(file):
+            await self._set_metadata(file, newest, metadata)
+        if any(not document.remote.info.enabled for document in older):
+            await self._update(newest, {"enabled": 0})
+        await self.delete(older)
+        await self._restore_name(file, newest)
+
+    async def roll_back(self, file: LocalFile, unqueued_ids: Container[str]) -> None:
+        """Delete the file's documents that will never parse, and give the remaining document its name back."""
+        documents = self._plan.documents[file.path]
+        failed = [
+            document
+            for document in documents
+            if self._plan.parse_failure(file, document)
+            or document.id in unqueued_ids
+            or (document.matches(file) and document.is_idle)
+        ]
+        # The oldest document can fail when a user parses it again. Keep it until a replacement inherits its settings.
+        if documents and documents[0] in failed and documents[0].has_user_settings:
+            failed.remove(documents[0])
+        await self.delete(failed)
+        remaining = [document for document in documents if document not in failed]
+        if remaining and remaining[-1].path_hash == marks.short_hash(file.path):
+            await self._restore_name(file, remaining[-1])
+
+    async def delete(self, documents: Sequence[SyncedDocument]) -> None:
+        await self._writer.delete([document.id for document in documents])
+        self._taken_names -= {document.name for document in documents}
+
+    async def _set_metadata(self, file: LocalFile, document: SyncedDocument, metadata: Json, **changes: str) -> bool:
+        """Write the metadata without any front matter that RAGFlow refuses. Return whether the parse has started.
+
+        RAGFlow fixes the type of a key when the key is first used. It refuses text under a key that held a date or a
+        number, and then erases the document's metadata. After a refusal, the new keys are therefore tried one by one.
+        """
+        new_keys = [name for name in file.front_matter if name in metadata and name not in document.remote.metadata]
+        try:
+            return await self._update(document, {**changes, "meta_fields": metadata})
+        except ConnectorError as error:
+            if not new_keys or isinstance(error, Denied | KeyRejected):
+                raise
+        accepted = {name: value for name, value in metadata.items() if name not in new_keys}
+        parse_started = await self._restore_metadata(file, document, {**changes, "meta_fields": accepted})
+        for name in new_keys:
+            try:
+                await self._update(document, {"meta_fields": accepted | {name: metadata[name]}})
+                accepted[name] = metadata[name]
+            except ConnectorError:
+                await self._restore_metadata(file, document, {"meta_fields": accepted})
+        return parse_started
+
+    async def _restore_metadata(self, file: LocalFile, document: SyncedDocument, changes: Json) -> bool:
+        """Write erased metadata back. Retry if a user added some of it, because no other copy of that exists."""
+        if not document.user_metadata:
+            return await self._update(document, changes)
+        for pause in _RESTORE_PAUSES:
+            await asyncio.sleep(pause)
+            with suppress(ConnectorError):
+                return await self._update(document, changes)
+        raise MetadataLost(file, document.user_metadata)
+
+    async def _restore_name(self, file: LocalFile, document: SyncedDocument) -> None:
+        name = unique_name(file, self._taken_names, document)
+        if name != document.name:
+            await self._update(document, {"name": name})
+
+    async def _update(self, document: SyncedDocument, changes: Json) -> bool:
+        """Update the document, and return whether its parse has started."""
+        name = changes.get("name", document.name)
+        self._taken_names.add(name)  # Reserve the name before the request, so that no concurrent job picks it.
+        parse_started = await self._writer.update(document.id, changes)
+        if name != document.name:
+            self._taken_names.discard(document.name)
+        return parse_started
+
+
+class Run:
+    """One attempt to bring a dataset up to date. `plan`, `failed` and `skipped` hold the outcome."""
+
+    def __init__(self, writer: Writer, lister: Lister, plan: Plan, timeout: float, progress: Progress) -> None:
+        self.plan = plan  # Replaced after each listing.
+        self.failed: dict[str, str] = {}  # `failed` and `skipped` map paths to reasons.
+        self.skipped: dict[str, str] = {}
+
+        self._writer = writer
+        self._lister = lister
+        self._first_plan = plan
+        self._timeout = timeout
+        self._progress = progress
+
+        self._history: dict[str, _FileHistory] = defaultdict(_FileHistory)
+        self._stall_timer = _StallTimer()
+        self._queue_errors: dict[str, str] = {}  # RAGFlow's message for each document id that it could not queue.
+        self._unmarked_ids: set[str] = set()  # Documents that this run has uploaded but not yet marked.
+        self._interruption: ConnectorError | None = None  # An error that cancels the rest of the current round.
+
+    async def apply(self, stop_waiting: Callable[[], bool]) -> None:
+        """Take steps until none is left. Once `stop_waiting()` is true, do not wait for unfinished parses."""
         pause = _FIRST_PAUSE
+        longest_pause = min(_LONGEST_PAUSE, self._timeout / 10)  # A refresh must list often enough for its deadline.
         while True:
-            due = self._due()
-            waiting = [] if hurry() else due[Step.WAIT]
+            due = self._files_by_step()
+            waiting = [] if stop_waiting() else due[Step.WAIT]
             jobs = list(self._jobs(due, waiting))
             if not jobs and not waiting:
                 return
-            self._interruption = None
-            await self._work([job for job in jobs if job.step is not Step.UPLOAD])
-            for job in jobs:  # Uploads go one at a time, so that the rest can be dropped after an interruption.
-                if job.step is Step.UPLOAD:
-                    await self._work([job])
-            await self._raise_fatal_error()
+            await self._run_round(jobs)
             if due[Step.UPLOAD] or due[Step.START] or waiting or self._interruption:
-                await asyncio.sleep(self._longest_pause if self._interruption else pause)
-                pause = min(pause * 2, self._longest_pause)
+                await asyncio.sleep(longest_pause if self._interruption else pause)
+                pause = min(pause * 2, longest_pause)
             self.plan = Plan(self.plan.scan, await self._lister.documents(self._writer), self.plan.policy)
-            self._steps = Steps(self._writer, self.plan)
 
-    def _due(self) -> dict[Step, list[File]]:
-        self._note_activity()
+    def _files_by_step(self) -> dict[Step, list[LocalFile]]:
+        """Group the unfinished files by their next step, and report how many there are."""
+        self._stall_timer.update(self.plan)
         due = defaultdict(list)
         for file in self.plan.scan.files.values():
             if step := self._next_step(file):
                 due[step].append(file)
-        self._progress.left(sum(map(len, due.values())))
+        self._progress.remaining(sum(map(len, due.values())))
         return due
 
-    def _next_step(self, file: File) -> Step | None:
+    def _next_step(self, file: LocalFile) -> Step | None:
+        """Return the plan's step for the file. If the file cannot be synced, record the failure and roll back."""
+        history = self._history[file.path]
         step = None if file.path in self.skipped else self.plan.step(file)
-        if step is None or (step is Step.FINISH and self._may_try(step, file.path)):
-            self.failed.pop(file.path, None)
+        if step is None or (step is Step.FINISH and history.may_attempt(step)):
+            self.failed.pop(file.path, None)  # A parse that had stalled may have finished after all.
             return step
         if file.path not in self.failed:
-            if not (reason := self._obstacle(file, step)):
+            reason = self._failure_reason(file, step)
+            if not reason:
                 return step
             self.failed[file.path] = reason
-        if file.path not in self._withdrawn and self._may_try(Step.WITHDRAW, file.path):
-            return Step.WITHDRAW
+        if not history.rolled_back and history.may_attempt(Step.ROLL_BACK):
+            return Step.ROLL_BACK
         return None
 
-    def _obstacle(self, file: File, step: Step) -> str:
-        """Why the file cannot get in step in this run, if it cannot."""
-        if step is Step.UPLOAD and file.path in self._errors and file.has_changed():
+    def _failure_reason(self, file: LocalFile, step: Step) -> str:
+        """Return the reason why this run must give up on the file, or an empty string if it can take `step`."""
+        history = self._history[file.path]
+        if step is Step.UPLOAD and history.last_error and file.has_changed():
             return "it changed during the sync; sync again"
-        if copies := self.plan.copies[file.path]:
-            newest = copies[-1]
-            is_new = newest.generation > self._first.generation(file)
-            if is_new and not newest.holds(file):
-                return "another sync is sending another version of it; sync again"
-            if newest.id in self._broken:
-                return f"RAGFlow could not open it, so it may be corrupt: {quote(self._broken[newest.id], 300)}"
-            if is_new and (failure := self.plan.failure(file, newest)):
+        if documents := self.plan.documents[file.path]:
+            newest = documents[-1]
+            is_new = newest.generation > self._first_plan.generation(file)  # Uploaded since this run began.
+            if is_new and not newest.matches(file):
+                return "another sync is uploading a different version of it; sync again"
+            if newest.id in self._queue_errors:
+                return f"RAGFlow could not open it, so it may be corrupt: {quote(self._queue_errors[newest.id], 300)}"
+            if is_new and (failure := self.plan.parse_failure(file, newest)):
                 return failure
         if step is Step.WAIT:
-            max_wait = self._timeout * (_TIMEOUTS_IN_THE_QUEUE if copies[-1].stored.queued else _TIMEOUTS_IN_A_STALL)
-            if time.monotonic() - self._last_activity > max_wait:
+            max_wait = self._timeout * (_QUEUED_STALL_TIMEOUTS if documents[-1].remote.queued else _STALL_TIMEOUTS)
+            if self._stall_timer.seconds() > max_wait:
                 return (
                     f"it is still parsing, with no progress for {max_wait:.0f} s; sync again later, or cancel its "
-                    "parse in RAGFlow to have it sent anew"
+                    "parse in RAGFlow so that the next sync uploads it again"
                 )
-        if not self._may_try(step, file.path):
-            return self._errors.get(file.path, "RAGFlow accepts its changes, but does not list them")
+        if not history.may_attempt(step):
+            return history.last_error or "RAGFlow accepts its changes, but does not list them"
         return ""
 
-    def _may_try(self, step: Step, path: str) -> bool:
-        return self._tries[step, path] < _TRIES
-
-    def _note_activity(self) -> None:
-        """Any file's progress counts for all, since they share a queue."""
-        activity = {copy.id: copy.stored.activity for copies in self.plan.copies.values() for copy in copies}
-        if activity != self._activity:
-            self._activity, self._last_activity = activity, time.monotonic()
-
-    def _jobs(self, due: dict[Step, list[File]], waiting: list[File]) -> Iterator[Job]:
+    def _jobs(self, due: dict[Step, list[LocalFile]], waiting: list[LocalFile]) -> Iterator[_Job]:
+        """Yield the jobs of one round."""
+        steps = _Steps(self._writer, self.plan)
         for file in due[Step.FINISH]:
-            yield Job(Step.FINISH, [file.path], partial(self._steps.finish, file))
-        for file in due[Step.WITHDRAW]:
-            yield Job(Step.WITHDRAW, [file.path], partial(self._withdraw, file))
+            yield _Job(Step.FINISH, [file.path], partial(steps.finish, file))
+        for file in due[Step.ROLL_BACK]:
+            yield _Job(Step.ROLL_BACK, [file.path], partial(self._roll_back, steps, file))
         for file in due[Step.START]:
-            yield Job(Step.START, [file.path], partial(self._start, file, self.plan.copies[file.path][-1]))
-        for batch in self._batches(due[Step.UPLOAD]):
-            yield Job(Step.UPLOAD, [file.path for file in batch], partial(self._upload, batch))
-        # A new file may be one that was moved and edited, so what is gone stays until the new ones are searchable.
-        arriving = [*due[Step.UPLOAD], *due[Step.START], *waiting]
-        if all(any(copy.parsed for copy in self.plan.copies[file.path]) for file in arriving):
-            yield from self._deletions()
+            yield _Job(Step.START, [file.path], partial(self._start, steps, file, self.plan.documents[file.path][-1]))
+        for batch in self._upload_batches(due[Step.UPLOAD]):
+            yield _Job(Step.UPLOAD, [file.path for file in batch], partial(self._upload, steps, batch))
+        # A new file may be a removed file that was moved and edited, so delete nothing until new files are searchable.
+        unfinished = [*due[Step.UPLOAD], *due[Step.START], *waiting]
+        if all(self.plan.has_parsed_document(file) for file in unfinished):
+            for paths in self._deletion_batches():
+                yield _Job(Step.DELETE, paths, partial(self._delete, steps, paths))
 
-    def _batches(self, files: Sequence[File]) -> Iterator[list[File]]:
-        """A file whose batch has failed goes alone, so that it gets its own reason."""
-        batch: list[File] = []
+    def _upload_batches(self, files: Sequence[LocalFile]) -> Iterator[list[LocalFile]]:
+        """Split files into batches. A file that is being retried goes alone, so that an error identifies the file."""
+        batch: list[LocalFile] = []
         for file in files:
-            if self._tries[Step.UPLOAD, file.path]:
+            if self._history[file.path].attempts[Step.UPLOAD]:
                 yield [file]
                 continue
-            if batch and (len(batch) == _BATCH_FILES or sum(item.size for item in batch) + file.size > _BATCH_BYTES):
+            batch_bytes = sum(item.size for item in batch)
+            if batch and (len(batch) == _BATCH_FILES or batch_bytes + file.size > _BATCH_BYTES):
                 yield batch
                 batch = []
             batch.append(file)
         if batch:
             yield batch
 
-    def _deletions(self) -> Iterator[Job]:
+    def _deletion_batches(self) -> Iterator[list[str]]:
+        """Yield batches of removed paths to delete. Record a failure for each path that has no attempt left."""
         paths = []
-        for path, copies in self.plan.gone.items():
-            if any(copy.id not in self._first.ids for copy in copies):
-                continue  # Another run has sent it since, and may know of a file that this one does not.
-            if self._may_try(Step.DELETE, path):
+        for path, documents in self.plan.removed.items():
+            if any(document.id not in self._first_plan.document_ids for document in documents):
+                continue  # A concurrent run uploaded this document, perhaps for a file that is newer than our scan.
+            history = self._history[path]
+            if history.may_attempt(Step.DELETE):
                 paths.append(path)
             else:
-                self.failed[path] = self._errors.get(path, "RAGFlow still lists its document")
-        for start in range(0, len(paths), _BATCH_DELETIONS):
-            batch = paths[start : start + _BATCH_DELETIONS]
-            yield Job(Step.DELETE, batch, partial(self._delete, batch))
+                self.failed[path] = history.last_error or "RAGFlow still lists its document"
+        for start in range(0, len(paths), _BATCH_FILES):
+            yield paths[start : start + _BATCH_FILES]
 
-    async def _work(self, jobs: Sequence[Job]) -> None:
+    async def _run_round(self, jobs: Sequence[_Job]) -> None:
+        """Run the jobs, uploads last. After a fatal error, delete this run's unmarked uploads and raise the error."""
+        self._interruption = None
+        await self._run_concurrently([job for job in jobs if job.step is not Step.UPLOAD])
+        for job in jobs:  # Upload one batch at a time, so that an interruption cancels the remaining batches.
+            if job.step is Step.UPLOAD:
+                await self._run_job(job)
+        if isinstance(self._interruption, _FATAL_ERRORS):
+            with suppress(ConnectorError):
+                await self._writer.delete(sorted(self._unmarked_ids))
+            raise self._interruption
+
+    async def _run_concurrently(self, jobs: Sequence[_Job]) -> None:
         queue = iter(jobs)
 
         async def worker() -> None:
             for job in queue:
-                if self._interruption:
-                    return
-                self._tries.update((job.step, path) for path in job.paths)
-                await self._attempt(job.paths, job.run())
+                await self._run_job(job)
 
         await together(worker() for _ in range(_WORKERS))
 
-    async def _raise_fatal_error(self) -> None:
-        if isinstance(self._interruption, _FATAL):
-            with suppress(ConnectorError):
-                await self._writer.delete(sorted(self._unmarked))
-            raise self._interruption
-
-    async def _attempt(self, paths: Sequence[str], job: Awaitable[None]) -> None:
+    async def _run_job(self, job: _Job) -> None:
+        """Run the job unless the round has been interrupted. Record any error instead of raising it."""
+        if self._interruption:
+            return
+        for path in job.paths:
+            self._history[path].attempts[job.step] += 1
         try:
-            await job
-        except _FATAL as error:
+            await job.run()
+        except _FATAL_ERRORS as error:
             self._interruption = error
         except ConnectorError as error:
-            if isinstance(error, UnsupportedType) and len(paths) == 1:
-                self.skipped[paths[0]] = str(error)
-            said = error.reply.message
-            self._errors |= dict.fromkeys(paths, f"RAGFlow says {quote(said, 300)}" if said else str(error))
-            if isinstance(error, Unavailable):  # The other jobs would only wait for the same.
+            if isinstance(error, UnsupportedType) and len(job.paths) == 1:
+                self.skipped[job.paths[0]] = str(error)
+            message = f"RAGFlow says {quote(error.reply.message, 300)}" if error.reply.message else str(error)
+            for path in job.paths:
+                self._history[path].last_error = message
+            if isinstance(error, Unavailable):  # The remaining jobs would only run into the same error.
                 self._interruption = self._interruption or error
 
-    async def _upload(self, files: Sequence[File]) -> None:
-        uploaded = await self._steps.upload(files)
-        self._unmarked.update(copy.id for _, copy in uploaded)
-        await self._work([Job(Step.START, [file.path], partial(self._start, file, copy)) for file, copy in uploaded])
+    async def _upload(self, steps: _Steps, files: Sequence[LocalFile]) -> None:
+        """Upload a batch, and start its documents without waiting for the next listing."""
+        uploaded = await steps.upload(files)
+        self._unmarked_ids.update(document.id for _, document in uploaded)
+        await self._run_concurrently(
+            [_Job(Step.START, [file.path], partial(self._start, steps, file, document)) for file, document in uploaded]
+        )
 
-    async def _start(self, file: File, copy: Copy) -> None:
-        started = await self._steps.mark(file, copy)
-        self._unmarked.discard(copy.id)
+    async def _start(self, steps: _Steps, file: LocalFile, document: SyncedDocument) -> None:
+        parse_started = await steps.mark(file, document)
+        self._unmarked_ids.discard(document.id)
         self._progress.sent(file.path)
-        if started:  # Parsing it again would drop its chunks, when the old copy may be gone.
+        if parse_started:  # A second parse would drop its chunks, and the old document may already be deleted.
             return
         try:
-            await self._steps.parse(file, copy)
+            await steps.parse(file, document)
         except ConnectorError as error:
-            if error.code == _EXCEPTION:
-                self._broken[copy.id] = error.reply.message
+            if error.code == _EXCEPTION_CODE:
+                self._queue_errors[document.id] = error.reply.message
             raise
 
-    async def _delete(self, paths: Sequence[str]) -> None:
-        await self._steps.delete([copy for path in paths for copy in self.plan.gone[path]])
-        for path in sorted(set(paths).intersection(self.plan.deletions())):
+    async def _delete(self, steps: _Steps, paths: Sequence[str]) -> None:
+        await steps.delete([document for path in paths for document in self.plan.removed[path]])
+        for path in sorted(filter(self.plan.is_deletion, paths)):
             self._progress.deleted(path)
 
-    async def _withdraw(self, file: File) -> None:
-        await self._steps.withdraw(file, self._broken)
-        self._withdrawn.add(file.path)
+    async def _roll_back(self, steps: _Steps, file: LocalFile) -> None:
+        await steps.roll_back(file, self._queue_errors)
+        self._history[file.path].rolled_back = True

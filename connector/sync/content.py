@@ -1,4 +1,4 @@
-"""The bytes that are sent for a file: a document as it is, and text as UTF-8 with LF line ends."""
+"""Produces the bytes to upload. Binary documents are unchanged, and text becomes UTF-8 with LF line endings."""
 
 import codecs
 import re
@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from connector.text import detect_encoding
 
-_BLOCK = 256 * 1024
+_BLOCK_SIZE = 256 * 1024
 _INLINE_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
 
@@ -22,7 +22,7 @@ class _Notebook(BaseModel):
 
 
 def encoding_of(source: Path) -> str:
-    """Only a file that is not UTF-8 is read into memory whole."""
+    """Detect the file's encoding. The whole file is read into memory only if it is not UTF-8."""
     try:
         if not any("\0" in text for text in codecs.iterdecode(blocks(source), "utf-8")):
             return "utf-8-sig"
@@ -32,10 +32,13 @@ def encoding_of(source: Path) -> str:
 
 
 def blocks(source: Path, encoding: str = "") -> Iterator[bytes]:
-    """Without an encoding, yield the file's own bytes. Raises OSError, or ValueError with the reason."""
+    """Yield the file's text as blocks of UTF-8 or, if no encoding is given, its raw bytes.
+
+    Raises OSError, or ValueError with a message for the user.
+    """
     if not encoding:
         with source.open("rb") as file:
-            while block := file.read(_BLOCK):
+            while block := file.read(_BLOCK_SIZE):
                 yield block
     elif source.suffix.lower() == ".ipynb":
         yield _notebook_text("".join(_text_blocks(source, encoding))).encode()
@@ -47,7 +50,7 @@ def _text_blocks(source: Path, encoding: str) -> Iterator[str]:
     not_text = ValueError("it is not text, or it mixes encodings; save it as UTF-8")
     try:
         with source.open(encoding=encoding) as file:
-            while text := file.read(_BLOCK):
+            while text := file.read(_BLOCK_SIZE):
                 if "\0" in text:
                     raise not_text
                 yield text
@@ -56,7 +59,7 @@ def _text_blocks(source: Path, encoding: str) -> Iterator[str]:
 
 
 def _notebook_text(text: str) -> str:
-    """The source of each cell. Outputs are left out, since they hold pictures and long tables."""
+    """Return the source of all cells. Outputs are omitted, because they contain images and long tables."""
     try:
         cells = _Notebook.model_validate_json(text).cells
     except ValidationError:

@@ -1,4 +1,4 @@
-"""Recognizing the files that hold keys, so that they are never uploaded."""
+"""Detects files that contain keys, so that they are never uploaded."""
 
 import os
 import re
@@ -11,18 +11,22 @@ from connector.ragflow import Ragflow
 _SECRET_NAME = re.compile(r"(?i).*\.(env|key|pem|ppk)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?")
 _PRIVATE_KEY = re.compile(
     rb"""
-    BEGIN\ [A-Z0-9 ]{0,20} PRIVATE\ KEY (\ BLOCK)? \ ?-{4,5}    # PEM, OpenSSH or PGP, with a body, since prose
-        ( [ \t]*[\r\n] | \ *\\[rn] | (?s:.{0,80}?) [A-Za-z0-9+/]{40} )    # may name the header
-    | LS0tLS1CRUdJTi [A-Za-z0-9+/]{0,30} ( UFJJVkFURSBLRV | BSSVZBVEUgS0VZ | QUklWQVRFIEtFW )    # the same in base64
+    # A PEM, OpenSSH or PGP header. A line break or a key body must follow, because prose may mention the header.
+    BEGIN\ [A-Z0-9 ]{0,20} PRIVATE\ KEY (\ BLOCK)? \ ?-{4,5}
+        ( [ \t]*[\r\n] | \ *\\[rn] | (?s:.{0,80}?) [A-Za-z0-9+/]{40} )
+    # The same header, encoded in base64.
+    | LS0tLS1CRUdJTi [A-Za-z0-9+/]{0,30} ( UFJJVkFURSBLRV | BSSVZBVEUgS0VZ | QUklWQVRFIEtFW )
     | PuTTY-User-Key-File-\d:
     | AGE-SECRET-KEY-1[A-Z0-9]{50}
     """,
     re.VERBOSE,
 )
-OVERLAP = 1000  # The bytes by which two blocks must overlap for a key between them to be found.
+OVERLAP_BYTES = 1000  # Blocks must be checked with this much overlap, to find a key that spans two blocks.
 
 
 class Credentials(NamedTuple):
+    """The connector's own secrets, with checks for those and for private keys in general."""
+
     api_key: str = ""
     api_key_file: str = ""
 
@@ -31,17 +35,17 @@ class Credentials(NamedTuple):
         return cls(ragflow.key, ragflow.connector.settings.api_key_file)
 
     def check_name(self, source: Path) -> str:
-        """Why the file must not be uploaded, or an empty string."""
+        """Return the reason why a file at this path must not be uploaded, or an empty string."""
         with suppress(OSError):
             if self.api_key_file and os.path.samefile(source, self.api_key_file):
                 return "it is the file in RAGFLOW_API_KEY_FILE"
-        return "files of this name hold keys or passwords" if _SECRET_NAME.fullmatch(source.name) else ""
+        return "files with such names contain keys or passwords" if _SECRET_NAME.fullmatch(source.name) else ""
 
     def check_content(self, data: bytes) -> str:
-        """Why a file that contains `data` must not be uploaded, or an empty string."""
+        """Return the reason why a file that contains `data` must not be uploaded, or an empty string."""
         if self.api_key and self.api_key.encode() in data:
             return "it contains the RAGFlow API key"
-        return "it holds a private key" if _PRIVATE_KEY.search(data) else ""
+        return "it contains a private key" if _PRIVATE_KEY.search(data) else ""
 
 
 NO_CREDENTIALS = Credentials()

@@ -1,4 +1,4 @@
-"""Finding or creating the dataset of a sync, within the allow-list."""
+"""Finds or creates the dataset to sync to, subject to the allow-list RAGFLOW_DATASETS."""
 
 from connector.errors import ConnectorError, KeyRejected, Missing, Refused, Unavailable
 from connector.models import Dataset
@@ -8,11 +8,11 @@ from connector.text import fold, quote
 
 
 class NotAllowed(Refused):
-    """The dataset lies outside RAGFLOW_DATASETS."""
+    """RAGFLOW_DATASETS does not allow the dataset."""
 
 
 async def find(ragflow: Ragflow, reference: str) -> Dataset | None:
-    """None if the dataset is missing and may be created."""
+    """Find a dataset by name or id. Return None if the dataset does not exist and may be created."""
     ragflow.connector.forget()
     visible = await ragflow.datasets()
     found = names.matching(reference, visible)
@@ -25,34 +25,40 @@ async def find(ragflow: Ragflow, reference: str) -> Dataset | None:
                 f"RAGFLOW_DATASETS does not allow {quote(reference)}. Add it there, or name another dataset."
             )
     if not found and names.as_id(reference):
-        raise Missing(f"No dataset has the id {reference}. Give a name, and a missing dataset is created.")
+        raise Missing(f"No dataset has the id {reference}. To create a dataset, give a name instead of an id.")
     return names.exactly_one("dataset", found) if found else None
 
 
-async def create(ragflow: Ragflow, name: str, may_repeat: bool = True) -> Dataset:
+async def create(ragflow: Ragflow, name: str, may_retry: bool = True) -> Dataset:
+    """Create the dataset, or return the dataset of that name if it has been created in the meantime."""
     try:
         created = await writes.create_dataset(ragflow, name)
     except KeyRejected:
         raise
     except ConnectorError as error:
-        # The reply may have been lost, or another run may have been quicker.
+        # The reply may have been lost, or another run may have created the dataset first.
         if found := await find(ragflow, name):
             return found
-        if may_repeat and isinstance(error, Unavailable):
-            return await create(ragflow, name, may_repeat=False)
+        if may_retry and isinstance(error, Unavailable):
+            return await create(ragflow, name, may_retry=False)
         if not error.reply.message:
             raise
-        said = quote(error.reply.message, 300)
-        raise Refused(f"RAGFlow did not create {quote(name)}: {said}. Create it there, or name another.") from None
-    if not created.embedding_model:  # RAGFlow would fail every parse in it.
+        raise Refused(
+            f"RAGFlow did not create {quote(name)}: {quote(error.reply.message, 300)}. Create the dataset in RAGFlow, "
+            "or choose another name."
+        ) from None
+    if not created.embedding_model:  # Every parse in this dataset would fail.
         await writes.delete_dataset(ragflow, created)
         raise Refused(
             f"RAGFlow has no default embedding model, so {quote(name)} was not created. Set one under Model "
-            "providers, or create the dataset there."
+            "providers, or create the dataset in RAGFlow."
         )
     if fold(created.name) == fold(name):
         return created
-    await writes.delete_dataset(ragflow, created)  # RAGFlow has numbered it, because the name was taken.
+    await writes.delete_dataset(ragflow, created)  # The name was taken, so RAGFlow appended a number.
     if found := await find(ragflow, name):
         return found
-    raise Refused(f"RAGFlow counts the name {quote(name)} as taken by a similar one. Name that dataset, or another.")
+    raise Refused(
+        f"RAGFlow treats {quote(name)} as a duplicate of a similar dataset name. Use that dataset's exact name, or "
+        "choose another."
+    )

@@ -1,4 +1,8 @@
-"""Which of a dataset's syncs a folder carries on. Its name alone cannot tell: every repository has a `docs`."""
+"""Decides which of a dataset's existing syncs a folder belongs to.
+
+A dataset can hold the documents of several folders, each under its own sync name. The folder's name is not enough to
+choose one, because many repositories have a folder named `docs`.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -6,109 +10,118 @@ from enum import IntEnum
 
 from connector.errors import Refused
 from connector.models import Json
-from connector.ragflow.writes import Stored
+from connector.ragflow.writes import RemoteDocument
 from connector.sync import marks
-from connector.sync.marks import Copy, Marks
+from connector.sync.marks import Marks, SyncedDocument
 from connector.sync.scan import Scan
 from connector.text import quote
 
 
-class Likeness(IntEnum):
+class Match(IntEnum):
+    """How well a folder matches an existing sync, from worst to best."""
+
     NONE = 0
-    UNCLEAR = 1
+    AMBIGUOUS = 1
     SAME_FILES = 2
     SAME_ORIGIN = 3
 
 
-def sync_name(scan: Scan, listing: Sequence[Stored]) -> str:
-    """The folder's name or, where other folders of that name came first, `docs/2`, `docs/3` and so on."""
-    names = sorted({scan.name, *marks.sync_names(listing)})
-    syncs = {name: copies for name in names if (copies := _copies(listing, name))}
-    likeness = {name: _likeness(scan, name, copies) for name, copies in syncs.items()}
-    best = max(likeness.values(), default=Likeness.NONE)
-    closest = [name for name in likeness if likeness[name] is best]
-    if best >= Likeness.SAME_FILES and len(closest) == 1:
-        return closest[0]
-    if best is not Likeness.NONE:
-        raise _unclear(closest[0])
+def sync_name(scan: Scan, listing: Sequence[RemoteDocument]) -> str:
+    """Return the name of the sync that matches the folder. Raises Refused if the match is ambiguous.
+
+    If no sync matches, return a new name: the folder's name or, if that is taken, `docs/2`, `docs/3` and so on.
+    """
+    matches = {}
+    for name in sorted({scan.name, *marks.sync_names(listing)}):
+        if documents := _documents_of(name, listing):
+            matches[name] = _match(scan, name, documents)
+    best = max(matches.values(), default=Match.NONE)
+    best_names = [name for name, match in matches.items() if match is best]
+    if best >= Match.SAME_FILES and len(best_names) == 1:
+        return best_names[0]
+    if best is not Match.NONE:
+        raise Refused(
+            f"The dataset contains similar files from a sync named {quote(best_names[0], 300)}. They may come from "
+            "this folder or from another, so nothing was changed. Run ragflow-mcp sync with --name. Give that name "
+            "to replace those documents, or a new name to add this folder beside them."
+        )
     numbered = (f"{scan.name}/{number}" for number in itertools.count(2))
-    return next(name for name in itertools.chain([scan.name], numbered) if name not in syncs)
+    return next(name for name in itertools.chain([scan.name], numbered) if name not in matches)
 
 
-def _copies(listing: Sequence[Stored], name: str) -> list[Copy]:
-    copies = (marks.recognise(stored, name) for stored in listing)
-    return [copy for copy in copies if copy and not copy.is_bare_upload]
+def paths_to_mark_with_origin(scan: Scan, listing: Sequence[RemoteDocument], is_named: bool) -> set[str]:
+    """Return the files whose marks must record this folder's origin, so that later runs recognize the sync.
 
-
-def paths_to_mark_with_origin(scan: Scan, listing: Sequence[Stored], is_named: bool) -> set[str]:
-    """The files whose documents must record this folder's origin, so that later runs recognize its sync."""
-    copies = _copies(listing, scan.name)
-    if is_named and _likeness(scan, scan.name, copies) < Likeness.SAME_FILES:
+    `is_named` says whether the user chose the sync with --name.
+    """
+    documents = _documents_of(scan.name, listing)
+    if is_named and _match(scan, scan.name, documents) < Match.SAME_FILES:
         return set(scan.files)
     remote = scan.origin.remote
-    if remote.path != remote.short_path and not any(copy.marks and copy.marks.remote_path for copy in copies):
-        return set(sorted(scan.files)[:1])  # Older marks lack the full path. One document with it is enough.
+    has_full_path = any(document.marks and document.marks.remote_path for document in documents)
+    if remote.path != remote.short_path and not has_full_path:
+        return set(sorted(scan.files)[:1])  # Older marks lack `remote_path`. Adding it to one document is enough.
     return set()
 
 
-def _likeness(scan: Scan, name: str, copies: Sequence[Copy]) -> Likeness:
-    ours = marks.origin_fields(scan.origin)
-    recorded = [copy.marks for copy in copies if copy.marks]
-    same_repository = _is_same_repository(ours, recorded)
+def _documents_of(name: str, listing: Sequence[RemoteDocument]) -> list[SyncedDocument]:
+    """Return the documents of the sync `name`, except for unmarked uploads left by an interrupted run."""
+    return [document for document in marks.synced_documents(listing, name) if not document.is_unmarked_upload]
+
+
+def _match(scan: Scan, name: str, documents: Sequence[SyncedDocument]) -> Match:
+    """Rate how well the folder matches the sync `name`. docs/architecture.md has these rules as a table."""
+    origin = marks.origin_fields(scan.origin)
+    recorded = [document.marks for document in documents if document.marks]
+    same_repository = _is_same_repository(origin, recorded)
     other_repository = same_repository is False
     same_name = name.partition("/")[0] == scan.origin.folder_name
-    same_place = any(theirs.place == ours["place"] for theirs in recorded)
-    # A CI runner checks different repositories out in one place.
-    both_in_git = ours["remote_path"] and any(theirs.repository or theirs.remote_path for theirs in recorded)
-    if (same_name and same_repository) or (same_place and (same_repository or not both_in_git)):
-        return Likeness.SAME_ORIGIN
+    same_location = any(mark.place == origin["place"] for mark in recorded)
+    # If both sides are in git, the location alone proves nothing: a CI runner reuses it for different repositories.
+    both_in_git = origin["remote_path"] and any(mark.repository or mark.remote_path for mark in recorded)
+    if (same_name and same_repository) or (same_location and (same_repository or not both_in_git)):
+        return Match.SAME_ORIGIN
     if other_repository or not same_name:
-        # With the same files, it may be a fork or a second edition, or this folder at a new address or mount.
-        return Likeness.UNCLEAR if _has_same_files(scan, copies) else Likeness.NONE
-    digests = {copy.digest for copy in copies}
-    if digests <= _digests(scan) or _has_same_files(scan, copies):  # The first is a run that was killed early.
-        return Likeness.SAME_FILES
-    paths = {copy.path_key for copy in copies}
-    if digests & _digests(scan) or len(paths & _paths(scan)) > len(paths) / 2:
-        return Likeness.UNCLEAR
-    return Likeness.NONE
+        # The same files could be a fork or a second edition, or this folder with a new URL or mount point.
+        return Match.AMBIGUOUS if _has_same_files(scan, documents) else Match.NONE
+    digests = {document.digest for document in documents}
+    is_subset = digests <= _digests(scan)  # For example, after a first run that was killed early.
+    if is_subset or _has_same_files(scan, documents):
+        return Match.SAME_FILES
+    paths = {document.path_hash for document in documents}
+    if digests & _digests(scan) or len(paths & _path_hashes(scan)) > len(paths) / 2:
+        return Match.AMBIGUOUS
+    return Match.NONE
 
 
-def _is_same_repository(ours: Json, recorded: Sequence[Marks]) -> bool | None:
-    """Whether the marks name this folder's repository. None if the git remotes cannot settle that."""
-    if not ours["remote_path"]:
+def _is_same_repository(origin: Json, recorded: Sequence[Marks]) -> bool | None:
+    """Return whether the marks name the folder's repository, or None if the git remotes do not settle the question."""
+    if not origin["remote_path"]:
         return None
-    if any(theirs.remote_path for theirs in recorded):
-        hosts = {theirs.remote_host for theirs in recorded if theirs.remote_path == ours["remote_path"]}
+    if any(mark.remote_path for mark in recorded):
+        hosts = {mark.remote_host for mark in recorded if mark.remote_path == origin["remote_path"]}
         if not hosts:
             return False
-        return True if ours["remote_host"] in hosts else None  # Another host may be an alias or a mirror.
-    short_paths = {theirs.repository for theirs in recorded if theirs.repository}
-    if not short_paths or not ours["repository"]:
+        return True if origin["remote_host"] in hosts else None  # Another host may be an alias or a mirror.
+    short_paths = {mark.repository for mark in recorded if mark.repository}
+    if not short_paths or not origin["repository"]:
         return None
-    if ours["repository"] not in short_paths:
+    if origin["repository"] not in short_paths:
         return False
-    # These marks have only the last two parts of the address, which repositories with longer addresses can share.
-    return True if ours["repository"] == ours["remote_path"] else None
+    # Older marks have only the last two segments of the URL. Different repositories with longer URLs can share those.
+    return True if origin["repository"] == origin["remote_path"] else None
 
 
-def _has_same_files(scan: Scan, copies: Sequence[Copy]) -> bool:
-    """Whether at least half of all the files, on either side, are on both."""
-    shared = {copy.digest for copy in copies} & _digests(scan)
-    return bool(shared) and len(shared) >= len({copy.path_key for copy in copies} | _paths(scan)) / 2
+def _has_same_files(scan: Scan, documents: Sequence[SyncedDocument]) -> bool:
+    """Return whether the folder and the sync share the content of at least half of their combined paths."""
+    shared_digests = {document.digest for document in documents} & _digests(scan)
+    all_paths = {document.path_hash for document in documents} | _path_hashes(scan)
+    return bool(shared_digests) and len(shared_digests) >= len(all_paths) / 2
 
 
 def _digests(scan: Scan) -> set[str]:
-    return {digest for file in scan.files.values() for digest in file.same_digests}
+    return {digest for file in scan.files.values() for digest in file.equivalent_digests}
 
 
-def _paths(scan: Scan) -> set[str]:
-    return set(map(marks.key, scan.files))
-
-
-def _unclear(name: str) -> Refused:
-    return Refused(
-        f"The dataset holds similar files from a sync named {quote(name, 300)}, which may be of this folder or of "
-        "another, so nothing was changed. Run ragflow-mcp sync with --name: that name to replace its documents, or "
-        "a new one to add this folder beside them."
-    )
+def _path_hashes(scan: Scan) -> set[str]:
+    return set(map(marks.short_hash, scan.files))

@@ -1,33 +1,39 @@
-"""Listing a dataset for a sync. While its search engine is down, RAGFlow lists documents without their metadata."""
+"""Lists a dataset's documents, and checks that their metadata is complete.
+
+While its search engine is down, RAGFlow lists documents without their metadata. A sync that acted on such a listing
+would lose that metadata.
+"""
 
 import asyncio
 
 from connector.errors import Unavailable
-from connector.ragflow.writes import Stored, Writer
+from connector.ragflow.writes import RemoteDocument, Writer
 from connector.sync import marks
 
 _ATTEMPTS = 4
 
 
 class Lister:
-    """Returns only listings whose metadata is complete. Acting on any other would lose the metadata."""
+    """Lists documents for one run, and remembers which of them really have no metadata."""
 
     def __init__(self, timeout: float) -> None:
         self._pause = min(timeout / 10, 1)
-        self._erased: set[str] = set()  # The ids of documents whose metadata someone has really removed.
+        self._erased_ids: set[str] = set()  # The ids of documents whose metadata a user has removed.
 
-    async def documents(self, writer: Writer) -> list[Stored]:
+    async def documents(self, writer: Writer) -> list[RemoteDocument]:
+        """List the documents, retrying while marked documents lack metadata. Raises Unavailable if that persists."""
         history = []
         for attempt in range(_ATTEMPTS):
             await asyncio.sleep(self._pause if attempt else 0)
             listing = await writer.documents()
-            missing = {stored.id for stored in listing if marks.was_marked(stored) and not stored.metadata}
-            if missing <= self._erased:
+            missing = {remote.id for remote in listing if marks.was_marked(remote) and not remote.metadata}
+            if missing <= self._erased_ids:
                 return listing
             history.append(missing)
+        # If the same documents lacked metadata every time while others had some, the search engine is working.
         always_missing = missing == set.intersection(*history)
-        if always_missing and any(stored.metadata for stored in listing):
-            self._erased |= missing
+        if always_missing and any(remote.metadata for remote in listing):
+            self._erased_ids |= missing
             return listing
         raise Unavailable(
             "RAGFlow lists the synced documents without their metadata, as it does while its search engine is down. "

@@ -1,4 +1,8 @@
-"""How a sync knows its own documents. This is a stored format: docs/architecture.md describes version 1."""
+"""The marks: metadata by which a sync recognizes its own documents.
+
+The marks and the upload names are stored in RAGFlow, so their format must stay compatible. docs/architecture.md
+describes version 1.
+"""
 
 import hashlib
 import posixpath
@@ -14,15 +18,15 @@ from pydantic import BaseModel, ValidationError
 
 from connector.errors import Refused
 from connector.models import MARK_PREFIX, Json
-from connector.ragflow.writes import Stored
-from connector.sync.files import File
+from connector.ragflow.writes import RemoteDocument
+from connector.sync.local_file import LocalFile
 from connector.sync.scan import Origin
 
 VERSION = 1
-# One key whose value is JSON text. RAGFlow's engine would take a path such as 2024-01-31 for a date, and then
-# refuse every other path under that key.
+# All marks go under this one metadata key, as a JSON string. If the path had its own key, RAGFlow's search engine
+# would read a path such as 2024-01-31 as a date, and then refuse every other path under that key.
 KEY = f"{MARK_PREFIX}marks"
-_KEY_DIGITS = 16
+_HASH_DIGITS = 16
 _UPLOAD_NAME = re.compile(
     rf"""
     {MARK_PREFIX} {VERSION}
@@ -30,33 +34,36 @@ _UPLOAD_NAME = re.compile(
     - (?P<path>[0-9a-f]{{16}})
     - (?P<digest>[0-9a-f]{{32}})
     - (?P<generation>[0-9]{{1,9}})
-    - [0-9a-f]{{8}}     # random, so that two runs never upload under one name
-    (\(\d+\))?        # RAGFlow's number, if one upload arrived twice
+    - [0-9a-f]{{8}}     # Random, so that two runs never upload under the same name.
+    (\(\d+\))?          # RAGFlow appends a number if it receives the same upload twice.
     \.
     """,
     re.VERBOSE,
 )
 
 
-class _AnyVersion(BaseModel):
-    """What every version of the marks will hold."""
+class _MarksHeader(BaseModel):
+    """The fields that every version of the marks has."""
 
     version: int
-    folder: str
+    folder: str  # The name of the sync.
 
 
-class Marks(_AnyVersion):
+class Marks(_MarksHeader):
+    """Version 1 of the marks. The field names are the stored JSON keys."""
+
     path: str
     digest: str
     generation: int
     link_base: str = ""
-    repository: str = ""  # From here to `folder_name`, the fields are those of `origin_fields`.
+    # The next five fields record the folder's origin. See `origin_fields`.
+    repository: str = ""
     place: str = ""
     remote_host: str | None = None
     remote_path: str | None = None
     folder_name: str | None = None
-    moved_from: str | None = None  # The id of the document that this one replaces, if that had another path.
-    default_parser: str | None = None  # The key of the parser settings that the document got at its upload.
+    moved_from: str | None = None  # The id of the document that this one replaces, if the file was moved.
+    default_parser: str | None = None  # The hash of the parser settings that the document had when uploaded.
     front_matter: list[str] | None = None  # The metadata keys that come from the file.
 
     @property
@@ -64,72 +71,76 @@ class Marks(_AnyVersion):
         return f"{self.link_base.rstrip('/')}/{quote(self.path)}" if self.link_base else ""
 
 
-class Copy(NamedTuple):
-    """A document that this folder's sync uploaded."""
+class SyncedDocument(NamedTuple):
+    """A document that a sync uploaded, identified by its marks or else by its upload name."""
 
-    stored: Stored
-    path_key: str
+    remote: RemoteDocument
+    path_hash: str
     digest: str
-    generation: int  # One more than that of the copies which it was uploaded to replace.
-    marks: Marks | None  # None between the upload and the first update.
+    generation: int  # One more than the highest generation among the documents that this one replaces.
+    marks: Marks | None  # None between the upload and the first update, or if the metadata was erased.
 
     @property
     def id(self) -> str:
-        return self.stored.id
+        return self.remote.id
 
     @property
     def name(self) -> str:
-        return self.stored.document.name
+        return self.remote.info.name
 
     @property
     def path(self) -> str:
         return self.marks.path if self.marks else posixpath.normpath(self.name)
 
     @property
-    def failure(self) -> str:
-        document = self.stored.document
-        if document.state in ("failed", "stopped"):
-            return document.reason or f"its parse {document.state}"
+    def parse_error(self) -> str:
+        """RAGFlow's reason for a failed parse, or an empty string."""
+        info = self.remote.info
+        if info.state in ("failed", "stopped"):
+            return info.reason or f"its parse {info.state}"
         # A file over the server's own size limit ends as done, with an error and no chunks.
-        return document.reason if document.state == "done" and not document.chunk_count else ""
+        return info.reason if info.state == "done" and not info.chunk_count else ""
 
     @property
-    def parsed(self) -> bool:
-        return self.stored.document.state == "done" and not self.failure
+    def is_parsed(self) -> bool:
+        return self.remote.info.state == "done" and not self.parse_error
 
     @property
-    def is_bare_upload(self) -> bool:
-        """Whether an interrupted run uploaded this document, and neither marked it nor started its parse."""
-        return not self.marks and not self.stored.started
+    def is_unmarked_upload(self) -> bool:
+        """Whether the document has no marks and its parse never started, as when a run is killed after an upload."""
+        return not self.marks and not self.remote.parse_started
 
     @property
-    def has_settings(self) -> bool:
+    def has_user_settings(self) -> bool:
         """Whether the document has metadata or settings that its replacement must inherit."""
-        return bool(self.added_metadata) or self.has_own_parser or not self.stored.document.enabled
+        return bool(self.user_metadata) or self.has_custom_parser_settings or not self.remote.info.enabled
 
     @property
     def has_no_text(self) -> bool:
-        return self.parsed and self.stored.document.chunk_count == 0
+        return self.is_parsed and self.remote.info.chunk_count == 0
 
     @property
-    def idle(self) -> bool:
-        """Not in RAGFlow's queue, though it may read as parsing."""
-        return not self.stored.started or (self.stored.document.state == "parsing" and not self.stored.activity)
+    def is_idle(self) -> bool:
+        """Whether RAGFlow has not queued a parse, even though it may list the document as parsing."""
+        remote = self.remote
+        return not remote.parse_started or (remote.info.state == "parsing" and not remote.progress_hash)
 
     @property
     def front_matter_keys(self) -> list[str]:
         return (self.marks and self.marks.front_matter) or []
 
     @property
-    def has_own_parser(self) -> bool:
-        """Whether someone may have changed the document's parser settings since the upload."""
-        return self.marks.default_parser != key(self.stored.parser) if self.marks else self.stored.started
+    def has_custom_parser_settings(self) -> bool:
+        """Whether a user may have changed the document's parser settings since the upload."""
+        if not self.marks:
+            return self.remote.parse_started
+        return self.marks.default_parser != short_hash(self.remote.parser_settings)
 
     @property
-    def added_metadata(self) -> Json:
-        """The metadata that the sync did not write."""
+    def user_metadata(self) -> Json:
+        """The metadata that the sync did not write. A user added it, or RAGFlow extracted it."""
         own_keys = {KEY, *self.front_matter_keys}
-        added = {name: value for name, value in self.stored.metadata.items() if name not in own_keys}
+        added = {name: value for name, value in self.remote.metadata.items() if name not in own_keys}
         if self.marks and added.get("url") == self.marks.url:
             del added["url"]
         outline = added.get("outline")
@@ -137,83 +148,99 @@ class Copy(NamedTuple):
             del added["outline"]  # RAGFlow writes this for a PDF, and refuses it when it is sent back.
         return added
 
-    def holds(self, file: File) -> bool:
-        return self.path_key == key(file.path) and self.digest in file.same_digests
+    def matches(self, file: LocalFile) -> bool:
+        """Return whether the document has the file's path and current content."""
+        return self.path_hash == short_hash(file.path) and self.digest in file.equivalent_digests
 
 
-def key(name: str) -> str:
-    return hashlib.sha256(name.encode()).hexdigest()[:_KEY_DIGITS]
+def short_hash(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:_HASH_DIGITS]
 
 
-def upload_name(folder: str, file: File, generation: int) -> str:
-    """An upload carries no metadata, so its name holds the marks. It has no folders, which 1.x would drop."""
-    parts = (VERSION, key(folder), key(file.path), file.digest, generation, secrets.token_hex(4))
+def upload_name(sync_name: str, file: LocalFile, generation: int) -> str:
+    """Return a file name that encodes the essential marks, because an upload request cannot carry metadata.
+
+    The name contains no slashes, because 1.x drops the folders from an uploaded name.
+    """
+    parts = (VERSION, short_hash(sync_name), short_hash(file.path), file.digest, generation, secrets.token_hex(4))
     return MARK_PREFIX + "-".join(map(str, parts)) + PurePosixPath(file.name).suffix
 
 
 def origin_fields(origin: Origin) -> Json:
-    """The marks that say where a file was uploaded from. They are hashed, since anyone in the team can read them."""
+    """Return the marks that record a folder's origin. They are hashed, because anyone in the team can read them."""
     remote = origin.remote
     return {
-        "repository": key(remote.short_path) if remote.short_path else "",
-        "place": key(origin.place),
-        "remote_host": key(remote.host) if remote.path else None,
-        "remote_path": key(remote.path) if remote.path else None,
-        "folder_name": key(origin.folder_name),
+        "repository": short_hash(remote.short_path) if remote.short_path else "",
+        "place": short_hash(origin.location),
+        "remote_host": short_hash(remote.host) if remote.path else None,
+        "remote_path": short_hash(remote.path) if remote.path else None,
+        "folder_name": short_hash(origin.folder_name),
     }
 
 
-def metadata(marks: Marks, file: File, copy: Copy, added: Json) -> Json:
-    """All the metadata that the copy should have: its link, the file's front matter, `added`, and the marks."""
-    keys = _front_matter_keys(file, added, has_link=bool(marks.url))
-    # A key is written to a copy only once, since RAGFlow may refuse its value, or store it in another form.
-    sources = {name: copy.stored.metadata if name in copy.front_matter_keys else file.front_matter for name in keys}
-    front_matter = {name: source[name] for name, source in sources.items() if name in source}
+def metadata(marks: Marks, file: LocalFile, document: SyncedDocument, user_metadata: Json) -> Json:
+    """Return the document's complete metadata: its link, the file's front matter, `user_metadata` and the marks."""
+    keys = _front_matter_keys(file, user_metadata, has_link=bool(marks.url))
+    front_matter: Json = {}
+    for name in keys:
+        # Take each value from the file only once, because RAGFlow may refuse the value or store it in another form.
+        source = document.remote.metadata if name in document.front_matter_keys else file.front_matter
+        if name in source:
+            front_matter[name] = source[name]
     link = {"url": marks.url} if marks.url else {}
     marks = marks.model_copy(update={"front_matter": keys or None})
-    return link | front_matter | added | {KEY: marks.model_dump_json(exclude_none=True)}
+    return link | front_matter | user_metadata | {KEY: marks.model_dump_json(exclude_none=True)}
 
 
-def _front_matter_keys(file: File, added: Json, has_link: bool) -> list[str]:
-    """The front matter keys to write, without those that a person has added with another value."""
-    keys = [name for name, value in file.front_matter.items() if str(added.get(name, value)) == str(value)]
+def _front_matter_keys(file: LocalFile, user_metadata: Json, has_link: bool) -> list[str]:
+    """Return the front matter keys to write, except for keys that a user has added with a different value."""
+    keys = [name for name, value in file.front_matter.items() if str(user_metadata.get(name, value)) == str(value)]
     if has_link and "url" in keys and not str(file.front_matter["url"]).startswith(("http://", "https://")):
         keys.remove("url")  # Site generators use this key for a path.
     return keys
 
 
-def was_marked(stored: Stored) -> bool:
-    """Whether a sync has marked the document. The marks are written with the rename, before the parse."""
-    is_renamed = stored.document.name != stored.location
-    return (is_renamed or stored.started) and bool(_UPLOAD_NAME.match(stored.location))
+def was_marked(remote: RemoteDocument) -> bool:
+    """Return whether a sync has marked the document, without relying on the listed metadata.
+
+    A sync writes the marks together with the rename and before the parse, so either of those implies marks.
+    """
+    is_renamed = remote.info.name != remote.upload_name
+    return (is_renamed or remote.parse_started) and bool(_UPLOAD_NAME.match(remote.upload_name))
 
 
-def sync_names(listing: Iterable[Stored]) -> set[str]:
-    """The syncs whose marks this version can read."""
+def sync_names(listing: Iterable[RemoteDocument]) -> set[str]:
+    """Return the names of the syncs in a listing, except for those whose marks have a newer version."""
     names = set()
-    for stored in listing:
+    for remote in listing:
         with suppress(ValidationError):
-            header = _AnyVersion.model_validate_json(str(stored.metadata.get(KEY)))
+            header = _MarksHeader.model_validate_json(str(remote.metadata.get(KEY)))
             if header.version <= VERSION:
                 names.add(header.folder)
     return names
 
 
-def recognise(stored: Stored, folder: str) -> Copy | None:
-    """None for every document that is not this folder's, whatever its name."""
+def synced_documents(listing: Iterable[RemoteDocument], sync_name: str) -> list[SyncedDocument]:
+    """Return the documents that belong to the sync. Raises Refused if any of their marks have a newer version."""
+    recognized = (_recognize(remote, sync_name) for remote in listing)
+    return [document for document in recognized if document]
+
+
+def _recognize(remote: RemoteDocument, sync_name: str) -> SyncedDocument | None:
+    """Identify a document by its marks or, if it has no valid marks, by its upload name."""
     with suppress(ValidationError):
-        text = str(stored.metadata.get(KEY))
-        header = _AnyVersion.model_validate_json(text)
-        if header.folder != folder:
+        text = str(remote.metadata.get(KEY))
+        header = _MarksHeader.model_validate_json(text)
+        if header.folder != sync_name:
             return None
         if header.version > VERSION:
             raise Refused(
-                f"A newer ragflow-mcp has synced this folder: its marks are version {header.version}, and this one "
-                f"knows version {VERSION}. Upgrade, then sync again."
+                f"A newer ragflow-mcp has synced this folder: its marks are version {header.version}, and this "
+                f"release supports only version {VERSION}. Upgrade, then sync again."
             )
         marks = Marks.model_validate_json(text)
-        return Copy(stored, key(marks.path), marks.digest, marks.generation, marks)
-    named = _UPLOAD_NAME.match(stored.location) or _UPLOAD_NAME.match(stored.document.name)
-    if named and named["folder"] == key(folder):
-        return Copy(stored, named["path"], named["digest"], int(named["generation"]), None)
+        return SyncedDocument(remote, short_hash(marks.path), marks.digest, marks.generation, marks)
+    named = _UPLOAD_NAME.match(remote.upload_name) or _UPLOAD_NAME.match(remote.info.name)
+    if named and named["folder"] == short_hash(sync_name):
+        return SyncedDocument(remote, named["path"], named["digest"], int(named["generation"]), None)
     return None

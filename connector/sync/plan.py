@@ -1,4 +1,4 @@
-"""What a folder and a listing of its dataset call for. Nothing here sends a request."""
+"""Compares a scanned folder with a listing of its dataset, and decides what each file needs. Sends no requests."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
@@ -8,191 +8,241 @@ from typing import NamedTuple
 
 from connector.errors import Refused
 from connector.models import Json
-from connector.ragflow.writes import Stored
+from connector.ragflow.writes import RemoteDocument
 from connector.sync import marks
-from connector.sync.files import File
-from connector.sync.marks import Copy, Marks
-from connector.sync.scan import Doubt, Scan
+from connector.sync.local_file import LocalFile
+from connector.sync.marks import Marks, SyncedDocument
+from connector.sync.scan import KeepReason, Scan
 from connector.text import count, quote
 
-_FEW_DELETIONS = 5
-_SAME_IN_EVERY_CHECKOUT = ("remote_host", "remote_path", "folder_name")
+_ALWAYS_ALLOWED_DELETIONS = 5  # Deleting more documents needs --force if they are also more than half of all.
+_PORTABLE_ORIGIN_FIELDS = ("remote_host", "remote_path", "folder_name")  # These are the same in every checkout.
 
 
 class Step(Enum):
+    """The next thing to do for a file."""
+
     UPLOAD = auto()
-    START = auto()  # Name it, mark it and ask for its parse.
-    WAIT = auto()
-    FINISH = auto()  # Take over from the older copies.
-    WITHDRAW = auto()  # After a failure, leave things as they were.
-    DELETE = auto()
+    START = auto()  # Rename the uploaded document, write its marks and start its parse.
+    WAIT = auto()  # Wait for the parse.
+    FINISH = auto()  # Update the parsed document's metadata and name, and delete the documents that it replaces.
+    ROLL_BACK = auto()  # After a failure, delete the new document and give the old document its name back.
+    DELETE = auto()  # Delete the documents of a removed file.
 
 
 class Policy(NamedTuple):
-    link_base: str | None  # None keeps the one that most documents have.
-    force: bool  # Delete the documents of missing files even if the scan has a doubt.
-    new_origin: Container[str]  # The paths whose documents record this folder as their origin, even if unchanged.
+    """The choices that apply to every plan of one run."""
+
+    link_base: str | None  # None keeps the link base that most documents have.
+    force: bool  # Delete the documents of missing files even if the scan has a reason to keep them.
+    new_origin_paths: Container[str]  # Files whose marks must record this folder's origin, even if they are unchanged.
 
 
 class Plan:
-    """Copies are always listed oldest first, in an order on which all runs agree."""
+    """Pairs each file with its documents in one listing. A plan does not change after it is built.
 
-    def __init__(self, scan: Scan, listing: Sequence[Stored], policy: Policy) -> None:
+    A file has several documents while it is being replaced. They are ordered oldest first, by generation and then by
+    id, so that concurrent runs agree on which is the newest.
+    """
+
+    def __init__(self, scan: Scan, listing: Sequence[RemoteDocument], policy: Policy) -> None:
+        synced = marks.synced_documents(listing, scan.name)
+        if policy.link_base is None:
+            policy = policy._replace(link_base=_most_common_link_base(synced))
         self.scan = scan
-        self.names = {stored.document.name for stored in listing}
-        ours = [copy for stored in listing if (copy := marks.recognise(stored, scan.name))]
-        self.policy = policy._replace(link_base=_usual_link_base(ours)) if policy.link_base is None else policy
+        self.policy = policy
+        self.taken_names = frozenset(remote.info.name for remote in listing)
+        self.document_ids = {document.id for document in synced}
         self._origin = marks.origin_fields(scan.origin)
-        by_path: dict[str, list[Copy]] = defaultdict(list)
-        for copy in sorted(ours, key=lambda copy: (copy.generation, copy.id)):
-            by_path[copy.path_key].append(copy)
-        self.ids = {copy.id for copy in ours}
-        self._documents = len(by_path)
-        self.copies = {path: by_path.pop(marks.key(path), []) for path in scan.files}
-        missing = {copies[0].path: copies for copies in by_path.values()}
-        self.unsent = {path for path in missing if scan.is_skipped_or_failed(path)}  # Their documents stay.
-        self.gone = {path: copies for path, copies in missing.items() if path not in self.unsent}
-        self._follow_moves(same_name=True)
-        self._follow_moves(same_name=False)
-        self.kept = Counter[Doubt]()  # The number of documents that stay for each doubt.
+
+        by_path_hash: dict[str, list[SyncedDocument]] = defaultdict(list)
+        for document in sorted(synced, key=lambda document: (document.generation, document.id)):
+            by_path_hash[document.path_hash].append(document)
+        self._synced_path_count = len(by_path_hash)
+        # The documents of each file that can be uploaded.
+        self.documents = {path: by_path_hash.pop(marks.short_hash(path), []) for path in scan.files}
+        missing = {documents[0].path: documents for documents in by_path_hash.values()}
+        # Paths that were synced before but are now skipped or unreadable. Their documents are kept.
+        self.not_uploadable = {path for path in missing if scan.is_skipped_or_failed(path)}
+        # The documents to delete, by the path of their removed file.
+        self.removed = {path: documents for path, documents in missing.items() if path not in self.not_uploadable}
+        self._detect_moves(same_name=True)
+        self._detect_moves(same_name=False)
+        self.kept = Counter[KeepReason]()  # How many missing files keep their documents, for each reason.
         if not policy.force:
-            self._keep_doubtful()
+            self._cancel_unsafe_deletions()
 
     def deletions(self) -> list[str]:
-        """The paths that lose their document."""
-        return [path for path, copies in self.gone.items() if not all(copy.is_bare_upload for copy in copies)]
+        """Return the removed paths that count as deletions."""
+        return list(filter(self.is_deletion, self.removed))
 
-    def step(self, file: File) -> Step | None:
-        """Only the newest copy can stay. Were an older one kept, two runs could each delete the other's."""
-        copies = self.copies[file.path]
-        if not copies or not copies[-1].holds(file) or self.failure(file, copies[-1]):
+    def is_deletion(self, removed_path: str) -> bool:
+        """Return whether the path loses a real document, not just an unmarked upload from an interrupted run."""
+        return not all(document.is_unmarked_upload for document in self.removed[removed_path])
+
+    def step(self, file: LocalFile) -> Step | None:
+        """Return the file's next step, or None if the file is synced.
+
+        Only the newest document can be kept, even if an older one matches the file. Otherwise two concurrent runs
+        could each delete the document that the other run keeps.
+        """
+        documents = self.documents[file.path]
+        if not documents:
             return Step.UPLOAD
-        newest = copies[-1]
-        if not newest.stored.started:
+        newest = documents[-1]
+        if not newest.matches(file) or self.parse_failure(file, newest):
+            return Step.UPLOAD
+        if not newest.remote.parse_started:
             return Step.START
-        if not newest.parsed:
+        if not newest.is_parsed:
             return Step.WAIT
-        if len(copies) > 1 or newest.name != self.free_name(file, newest) or self.new_metadata(file):
+        needs_rename = newest.name != unique_name(file, self.taken_names, newest)
+        if len(documents) > 1 or needs_rename or self.metadata_update(file):
             return Step.FINISH
         return None
 
-    def failure(self, file: File, copy: Copy) -> str:
-        """Why the copy cannot take over, if it cannot. RAGFlow reports no error for a scan or for garbled text."""
-        lost_its_text = copy.has_no_text and copy.holds(file) and not file.blank
-        if lost_its_text and any(other.stored.document.chunk_count for other in self.copies[file.path]):
-            return "RAGFlow found no text in it, so its old text stays; if it has none, delete its document there"
-        return f"RAGFlow could not parse it: {quote(copy.failure, 300)}" if copy.failure else ""
+    def parse_failure(self, file: LocalFile, document: SyncedDocument) -> str:
+        """Return the reason why the document's parse counts as failed, or an empty string.
+
+        RAGFlow reports no error for a scanned page or garbled text. A parse that finds no text therefore counts as
+        failed if the file is not blank and another of its documents has text.
+        """
+        found_no_text = document.has_no_text and document.matches(file) and not file.blank
+        if found_no_text and any(other.remote.info.chunk_count for other in self.documents[file.path]):
+            return (
+                "RAGFlow found no text in it, so its old text was kept; if it really has no text, delete its "
+                "document in RAGFlow"
+            )
+        return f"RAGFlow could not parse it: {quote(document.parse_error, 300)}" if document.parse_error else ""
+
+    def has_parsed_document(self, file: LocalFile) -> bool:
+        return any(document.is_parsed for document in self.documents[file.path])
 
     def without_text(self) -> list[str]:
-        """The files that are in step and not blank, and that no search will find."""
+        """Return the synced paths that are not blank, but in which RAGFlow found no text."""
         return [
             path
             for path, file in self.scan.files.items()
-            if not file.blank and not self.step(file) and self.copies[path][-1].has_no_text
+            if not file.blank and not self.step(file) and self.documents[path][-1].has_no_text
         ]
 
-    def change(self, file: File) -> str:
-        """What the sync does to the file's document, in a word."""
-        copies = self.copies[file.path]
-        step = self.step(file)
-        if step is None:
+    def change(self, file: LocalFile) -> str:
+        """Classify the file for the report, as "unchanged", "moved", "updated" or "added"."""
+        if self.step(file) is None:
             return "unchanged"
-        if any(copy.path_key != marks.key(file.path) for copy in copies):
+        if any(document.path_hash != marks.short_hash(file.path) for document in self.documents[file.path]):
             return "moved"
-        return "updated" if any(copy.parsed for copy in copies) else "added"
+        return "updated" if self.has_parsed_document(file) else "added"
 
-    def generation(self, file: File) -> int:
-        return max((copy.generation for copy in self.copies[file.path]), default=0)
+    def generation(self, file: LocalFile) -> int:
+        """Return the highest generation among the file's documents, or 0 if there are none."""
+        return max((document.generation for document in self.documents[file.path]), default=0)
 
-    def free_name(self, file: File, copy: Copy | None = None) -> str:
-        """The file's name or, where another document than `copy` has it, the same path with ./ in front."""
-        name = file.name
-        while name in self.names and not (copy and copy.name == name):
-            name = f"./{name}"
-        return name
-
-    def new_metadata(self, file: File) -> Json | None:
-        """What the newest copy should have, unless it has it."""
-        *older, newest = self.copies[file.path]
-        if not older and not newest.stored.metadata:
-            return None  # If the metadata is only missing from this listing, a write would erase it.
+    def metadata_update(self, file: LocalFile) -> Json | None:
+        """Return the metadata to write to the file's newest document, or None if no write is needed."""
+        *older, newest = self.documents[file.path]
+        current = newest.remote.metadata
+        if not older and not current:
+            return None  # The metadata may be missing only from this listing. A write would then erase it.
         wanted = self.metadata(file, newest, older)
-        return wanted if any(newest.stored.metadata.get(key) != value for key, value in wanted.items()) else None
+        return wanted if any(current.get(key) != value for key, value in wanted.items()) else None
 
-    def metadata(self, file: File, copy: Copy, older: Sequence[Copy] = ()) -> Json:
-        """All the metadata that the copy should have, with what people added to it and to the `older` copies."""
-        added: Json = {}
-        for each in (*older, copy):
-            added |= each.added_metadata
-        return marks.metadata(self._marks(file, copy), file, copy, added)
+    def metadata(self, file: LocalFile, document: SyncedDocument, older: Sequence[SyncedDocument] = ()) -> Json:
+        """Return the document's complete metadata, including what users added to it and to the `older` documents."""
+        user_metadata: Json = {}
+        for source in (*older, document):
+            user_metadata |= source.user_metadata
+        return marks.metadata(self._marks(file, document), file, document, user_metadata)
 
-    def missing_front_matter(self, file: File) -> list[str]:
-        """The keys that were written to the file's document, and that RAGFlow does not list."""
-        copies = self.copies[file.path]
-        return [name for copy in copies[-1:] for name in copy.front_matter_keys if name not in copy.stored.metadata]
+    def missing_front_matter(self, file: LocalFile) -> list[str]:
+        """Return the front matter keys that the newest document's marks name, but that its metadata lacks."""
+        documents = self.documents[file.path]
+        if not documents:
+            return []
+        newest = documents[-1]
+        return [name for name in newest.front_matter_keys if name not in newest.remote.metadata]
 
-    def _marks(self, file: File, copy: Copy) -> Marks:
-        """A copy normally keeps the origin in its marks, so that a fresh checkout costs no write."""
+    def check_deletions(self) -> None:
+        """Refuse to delete most of the documents, because a wrong path or an empty mount is a likely cause."""
+        deletions = len(self.deletions())
+        if deletions > _ALWAYS_ALLOWED_DELETIONS and deletions > self._synced_path_count / 2:
+            raise Refused(
+                f"This would delete {deletions} of the folder's {count(self._synced_path_count, 'document')}, so "
+                "nothing was changed. To delete them, run ragflow-mcp sync with --force."
+            )
+
+    def _marks(self, file: LocalFile, document: SyncedDocument) -> Marks:
+        """Return the marks that the document should have.
+
+        Existing marks keep their origin unless the policy says otherwise, so that a fresh checkout causes no writes.
+        """
         changes: Json = {"link_base": self.policy.link_base}
-        if copy.marks:
-            differs = any(getattr(copy.marks, name) != self._origin[name] for name in _SAME_IN_EVERY_CHECKOUT)
-            if file.path in self.policy.new_origin and differs:
+        if document.marks:
+            differs = any(getattr(document.marks, name) != self._origin[name] for name in _PORTABLE_ORIGIN_FIELDS)
+            if file.path in self.policy.new_origin_paths and differs:
                 changes |= self._origin
-            return copy.marks.model_copy(update=changes)
-        moved = (old.id for old in reversed(self.copies[file.path]) if old.path_key != copy.path_key)
+            return document.marks.model_copy(update=changes)
+        moved_ids = [old.id for old in self.documents[file.path] if old.path_hash != document.path_hash]
+        remote = document.remote
         return Marks(
             version=marks.VERSION,
             folder=self.scan.name,
             path=file.path,
-            digest=copy.digest,
-            generation=copy.generation,
-            moved_from=next(moved, None),
-            default_parser=None if copy.stored.started else marks.key(copy.stored.parser),
+            digest=document.digest,
+            generation=document.generation,
+            moved_from=moved_ids[-1] if moved_ids else None,
+            default_parser=None if remote.parse_started else marks.short_hash(remote.parser_settings),
             **changes,
             **self._origin,
         )
 
-    def check_deletions(self) -> None:
-        """A wrong path or an empty mount looks like a folder whose files were deleted."""
-        going = len(self.deletions())
-        if going > _FEW_DELETIONS and going > self._documents / 2:
-            raise Refused(
-                f"This would delete {going} of the folder's {count(self._documents, 'document')}, so nothing was "
-                "changed. If that is meant, run ragflow-mcp sync with --force."
-            )
-
-    def _keep_doubtful(self) -> None:
+    def _cancel_unsafe_deletions(self) -> None:
+        """Keep the documents of missing files that may not really have been deleted."""
         for path in self.deletions():
-            if doubt := self.scan.doubt(path):
-                self.kept[doubt] += 1
-                del self.gone[path]
+            if reason := self.scan.keep_reason(path):
+                self.kept[reason] += 1
+                del self.removed[path]
 
-    def _follow_moves(self, same_name: bool) -> None:
-        """The copies of a moved file become the old copies of its new path, and so stay until that has parsed."""
+    def _detect_moves(self, same_name: bool) -> None:
+        """Match removed paths to files with the same content and, if `same_name` is set, the same base name.
+
+        The documents of a moved file become the older documents of its new path. They are therefore kept until the
+        new document has parsed.
+        """
 
         def match_key(path: str, digest: str) -> tuple[str, str]:
             return digest, basename(path) if same_name else ""
 
-        if not self.gone:
+        if not self.removed:
             return
         candidates = defaultdict(list)
         for file in self.scan.files.values():
-            for digest in file.same_digests:
+            for digest in file.equivalent_digests:
                 candidates[match_key(file.path, digest)].append(file.path)
-        for old_path, old in sorted(self.gone.items()):
-            for path in candidates[match_key(old_path, old[-1].digest)]:
-                if all(_continues_move(copy, old[-1], path) for copy in self.copies[path]):
-                    self.copies[path] = self.gone.pop(old_path) + self.copies[path]
+        for old_path, old_documents in sorted(self.removed.items()):
+            old = old_documents[-1]
+            for path in candidates[match_key(old_path, old.digest)]:
+                if all(_continues_move(document, old, path) for document in self.documents[path]):
+                    self.documents[path] = self.removed.pop(old_path) + self.documents[path]
                     break
 
 
-def _continues_move(copy: Copy, old: Copy, new_path: str) -> bool:
-    """Whether `copy` was uploaded to replace `old`. A file that already had its own document is no move."""
-    if copy.path_key != marks.key(new_path) or copy.generation <= old.generation:
+def unique_name(file: LocalFile, taken_names: Container[str], document: SyncedDocument | None = None) -> str:
+    """Return the file's document name, with `./` prepended until no document other than `document` has that name."""
+    own_name = document.name if document else None
+    name = file.name
+    while name in taken_names and name != own_name:
+        name = f"./{name}"
+    return name
+
+
+def _continues_move(document: SyncedDocument, old: SyncedDocument, new_path: str) -> bool:
+    """Return whether `document` was uploaded to replace `old`. If not, the file at `new_path` was not moved there."""
+    if document.path_hash != marks.short_hash(new_path) or document.generation <= old.generation:
         return False
-    return not copy.parsed or (copy.marks is not None and copy.marks.moved_from == old.id)
+    return not document.is_parsed or (document.marks is not None and document.marks.moved_from == old.id)
 
 
-def _usual_link_base(copies: Sequence[Copy]) -> str:
-    bases = Counter(copy.marks.link_base for copy in copies if copy.marks)
-    return max(bases, key=bases.__getitem__, default="")
+def _most_common_link_base(documents: Sequence[SyncedDocument]) -> str:
+    bases = Counter(document.marks.link_base for document in documents if document.marks)
+    return bases.most_common(1)[0][0] if bases else ""

@@ -1,4 +1,4 @@
-"""What a sync tells: while it runs, and at its end."""
+"""The progress callbacks of a sync, and its final report."""
 
 from dataclasses import dataclass, field
 
@@ -8,33 +8,35 @@ CHANGES = ("added", "updated", "moved", "deleted")
 
 
 class Progress:
-    """Shows nothing. The command and the refresh tool have subclasses."""
+    """Progress callbacks that do nothing. The sync command and the refresh tool override them."""
 
-    def left(self, files: int) -> None:
-        """This many files are not yet in step."""
+    def remaining(self, files: int) -> None:
+        """Report the number of files that still need work."""
 
     def sent(self, path: str) -> None:
-        """The file is in RAGFlow, and is about to be parsed."""
+        """Report that a file has been uploaded and is about to be parsed."""
 
     def deleted(self, path: str) -> None:
-        """The document of this path has been deleted."""
+        """Report that a removed file's document has been deleted."""
 
 
 @dataclass
 class Report:
+    """What a sync did or, in a dry run, would do. Files are identified by their paths in the folder."""
+
     dataset: str
-    created: bool = False
-    name: str = ""  # The sync's, where it is not the folder's.
-    changes: dict[str, str] = field(default_factory=dict)  # Each path's word from CHANGES.
+    created: bool = False  # Whether the dataset is new.
+    name: str = ""  # The name of the sync, if it differs from the folder's name.
+    changes: dict[str, str] = field(default_factory=dict)  # Maps each changed path to one of CHANGES.
     unchanged: int = 0
-    pending: list[str] = field(default_factory=list)  # The time ran out first.
-    skipped: dict[str, str] = field(default_factory=dict)  # Paths and reasons.
+    pending: list[str] = field(default_factory=list)  # Files that were unfinished when the sync stopped waiting.
+    skipped: dict[str, str] = field(default_factory=dict)  # `skipped` and `failed` map paths to reasons.
     failed: dict[str, str] = field(default_factory=dict)
-    without_text: list[str] = field(default_factory=list)
-    warnings: dict[str, str] = field(default_factory=dict)  # About files that were synced.
+    without_text: list[str] = field(default_factory=list)  # Files in which RAGFlow found no text.
+    warnings: dict[str, str] = field(default_factory=dict)  # Problems with files that were synced anyway.
 
     @property
-    def in_step(self) -> bool:
+    def is_synced(self) -> bool:
         return not self.failed and not self.pending
 
     @property
@@ -42,19 +44,19 @@ class Report:
         return sorted(path for path, change in self.changes.items() if change == "deleted")
 
     def counts(self) -> dict[str, int]:
-        words = list(self.changes.values())
-        counts = {word: words.count(word) for word in CHANGES}
+        changes = list(self.changes.values())
+        counts = {change: changes.count(change) for change in CHANGES}
         counts |= {"unchanged": self.unchanged, "skipped": len(self.skipped), "failed": len(self.failed)}
         if self.pending:
             counts["parsing"] = len(self.pending)
         return counts
 
     def problems(self) -> list[str]:
-        """A line for each file that is not in the dataset as it is in the folder. Failures come last."""
+        """Return one line for each skipped file, warning, file without text and failure, in that order."""
         empty = dict.fromkeys(self.without_text, "RAGFlow found no text in it, so no search will find it")
         kinds = {"skipped": self.skipped, "warning": self.warnings, "empty": empty, "failed": self.failed}
         return [
-            one_line(f"{word} {path}: {reason}")  # A file's name could otherwise steer the terminal.
+            one_line(f"{word} {path}: {reason}")  # A file name can contain terminal escape sequences.
             for word, reasons in kinds.items()
             for path, reason in sorted(reasons.items())
         ]
@@ -62,4 +64,5 @@ class Report:
     def summary(self) -> str:
         counts = ", ".join(f"{number} {word}" for word, number in self.counts().items())
         name = f", as {quote(self.name, 300)}" if self.name else ""
-        return f"{quote(self.dataset, 400)}{' (new)' if self.created else ''}{name}: {counts}."
+        new = " (new)" if self.created else ""
+        return f"{quote(self.dataset, 400)}{new}{name}: {counts}."

@@ -1,4 +1,4 @@
-"""One sync, from a scanned folder to its report."""
+"""Runs one sync: finds the dataset, identifies the sync, plans the changes, applies them and builds the report."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,11 +19,13 @@ from connector.text import count, quote, some
 
 
 class Options(NamedTuple):
+    """The user's choices for one sync. They correspond to the flags of `ragflow-mcp sync`."""
+
     dataset: str = ""  # A name or id. By default, the folder's name.
-    link_base: str | None = None  # By default, the one that the folder's documents have.
+    link_base: str | None = None  # By default, the link base that the folder's documents already have.
     dry_run: bool = False
     force: bool = False
-    name: str = ""  # The sync's. By default, `identity` finds it.
+    name: str = ""  # The name of the sync. By default, `identity.sync_name` chooses it.
 
 
 async def sync(
@@ -31,9 +33,12 @@ async def sync(
     scan: Scan,
     options: Options,
     progress: Progress | None = None,
-    hurry: Callable[[], bool] = lambda: False,
+    stop_waiting: Callable[[], bool] = lambda: False,
 ) -> Report:
-    """Once `hurry()` is true, it waits for no parse, and reports what is left as pending."""
+    """Sync a scanned folder to its dataset.
+
+    Once `stop_waiting()` is true, stop waiting for parses and report the unfinished files as pending.
+    """
     if not scan.files and not scan.failed and not options.force:
         skipped = f" ({count(len(scan.skipped), 'file')} skipped)" if scan.skipped else ""
         raise Refused(
@@ -44,52 +49,54 @@ async def sync(
     ragflow.rate_limit_retry = RateLimitRetry(max_wait=2 * timeout)
     name = options.dataset.strip() or scan.name.strip()
     dataset = await datasets.find(ragflow, name)
-    report = Report(dataset.name if dataset else name, not dataset)
+    report = Report(dataset.name if dataset else name, created=not dataset)
     lister = Lister(timeout)
     listing = await lister.documents(Writer(ragflow, dataset.id)) if dataset else []
     scan = replace(scan, name=options.name or sync_name(scan, listing))
-    new_origin = paths_to_mark_with_origin(scan, listing, is_named=bool(options.name))
-    first = last = Plan(scan, listing, Policy(options.link_base, options.force, new_origin))
-    _report_unsent(report, first)
+    new_origin_paths = paths_to_mark_with_origin(scan, listing, is_named=bool(options.name))
+    first_plan = last_plan = Plan(scan, listing, Policy(options.link_base, options.force, new_origin_paths))
+    _report_not_uploaded(report, first_plan)
     if scan.name != scan.origin.folder_name:
         report.name = scan.name
     if not options.force:
-        first.check_deletions()
-    changes = {path: first.change(file) for path, file in scan.files.items()}
-    changes |= dict.fromkeys(first.deletions(), "deleted")
+        first_plan.check_deletions()
+    changes = {path: first_plan.change(file) for path, file in scan.files.items()}
+    changes |= dict.fromkeys(first_plan.deletions(), "deleted")
 
     if not options.dry_run:
         dataset = dataset or await datasets.create(ragflow, name)
-        run = Run(Writer(ragflow, dataset.id), lister, first, timeout, progress or Progress())
+        run = Run(Writer(ragflow, dataset.id), lister, first_plan, timeout, progress or Progress())
         try:
-            await run.until_in_step(hurry)
+            await run.apply(stop_waiting)
         except TimedOut:
-            if not hurry():
+            if not stop_waiting():
                 raise
         finally:
             ragflow.connector.forget()
-        last = run.plan
+        last_plan = run.plan
         report.failed |= run.failed
         report.skipped |= run.skipped
-        report.without_text = last.without_text()
-        left = {path for path, file in scan.files.items() if last.step(file)} | (set(last.gone) & set(changes))
-        report.pending = sorted(left - set(run.failed) - set(run.skipped))
-        changes = {path: change for path, change in changes.items() if path not in left}
+        report.without_text = last_plan.without_text()
+        unfinished = {path for path, file in scan.files.items() if last_plan.step(file)}
+        unfinished |= set(last_plan.removed) & set(changes)
+        report.pending = sorted(unfinished - set(run.failed) - set(run.skipped))
+        changes = {path: change for path, change in changes.items() if path not in unfinished}
 
     report.changes = {path: change for path, change in changes.items() if change != "unchanged"}
     report.unchanged = len(changes) - len(report.changes)
-    _report_warnings(report, last)
+    _report_warnings(report, last_plan)
     return report
 
 
-def _report_unsent(report: Report, plan: Plan) -> None:
-    """Name what is not uploaded, and say where its documents stay."""
-    stays = "; its document from an earlier sync stays searchable until you delete it in RAGFlow"
+def _report_not_uploaded(report: Report, plan: Plan) -> None:
+    """Add the scan's skipped and failed files to the report, and the folders whose documents are kept."""
     report.failed = dict(plan.scan.failed)
-    report.skipped = {path: why + (stays if path in plan.unsent else "") for path, why in plan.scan.skipped.items()}
-    for doubt, documents in plan.kept.items():
-        reasons = report.failed if doubt.is_failure else report.skipped
-        reasons[f"{doubt.folder}/"] = f"kept {count(documents, 'document')}, because {doubt.reason}"
+    report.skipped = dict(plan.scan.skipped)
+    for path in plan.not_uploadable.intersection(report.skipped):
+        report.skipped[path] += "; its document from an earlier sync stays searchable until you delete it in RAGFlow"
+    for reason, documents in plan.kept.items():
+        section = report.failed if reason.is_failure else report.skipped
+        section[f"{reason.folder}/"] = f"kept {count(documents, 'document')}, because {reason.message}"
 
 
 def _report_warnings(report: Report, plan: Plan) -> None:
@@ -98,7 +105,7 @@ def _report_warnings(report: Report, plan: Plan) -> None:
         if missing := plan.missing_front_matter(file):
             warnings.append(
                 f"its metadata lacks the front matter {some([quote(name) for name in missing])}. RAGFlow may have "
-                "refused it, as it does text under a key that first held a date or a number; change it in the file"
+                "refused it, because a key that first held a date or a number cannot hold text; change it in the file"
             )
         if warnings:
             report.warnings[path] = "; ".join(warnings)

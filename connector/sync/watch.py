@@ -1,4 +1,4 @@
-"""Noticing the changes in a folder that call for a sync."""
+"""Watches a folder for changes that need a sync."""
 
 import asyncio
 import os
@@ -12,13 +12,13 @@ from connector.folders.exclusions import IGNORE_FILES, Exclusions
 from connector.folders.ignore_file import UnreadableRules
 from connector.sync.scan import locate
 
-_QUIET_MS = 500  # Changes are reported once they pause for this long, so that a rebuild is not synced halfway.
-_LONGEST_DELAY_MS = 30_000
+_QUIET_MS = 500  # Wait until there is no change for this long, so that a rebuild is not synced halfway through.
+_MAX_DELAY_MS = 30_000  # Report changes after this long even if they have not stopped.
 
 
-async def notice_changes(folder: Path, changed: asyncio.Event) -> None:
-    """Set `changed` once the watcher is ready, and after each change. Follows a folder that is replaced."""
-    locate(folder)
+async def watch_folder(folder: Path, changed: asyncio.Event) -> None:
+    """Set `changed` once the watcher is ready, and after each change. Keep watching if the folder is replaced."""
+    locate(folder)  # Raises an error if the folder is missing at the start.
     while True:
         try:
             with suppress(FileNotFoundError):
@@ -33,42 +33,43 @@ async def notice_changes(folder: Path, changed: asyncio.Event) -> None:
 
 
 async def _watch_until_replaced(folder: Path, changed: asyncio.Event) -> None:
+    """Set `changed` after each change. Return when the watcher must be restarted, as when the folder is replaced."""
     folder = Path(os.path.expanduser(folder))
     root, watched = folder.resolve(), folder.stat()
     batches = awatch(
         root,
         watch_filter=None,
         step=_QUIET_MS,
-        debounce=_LONGEST_DELAY_MS,
+        debounce=_MAX_DELAY_MS,
         rust_timeout=_QUIET_MS,
         yield_on_timeout=True,
         ignore_permission_denied=True,
     )
     exclusions = Exclusions(root)
-    is_first = True  # The first sync waits for the first batch, so that no change falls between the two.
+    is_first = True  # The first sync waits for a batch, so that no change is missed while the watcher starts.
     async with aclosing(batches):
         while True:
             try:
                 batch = await anext(batches)
             except ExceptionGroup as error:  # watchfiles fails on a new file whose name is not UTF-8.
-                if is_first:  # Starting again would not help.
+                if is_first:  # Restarting the watcher would fail in the same way.
                     raise OSError(error.exceptions[0]) from None
                 return
             current = folder.stat()
-            # A new folder can get the inode of a deleted one, so the event is checked too.
+            # A new folder can reuse the inode of a deleted folder, so also check for the deletion event.
             if not os.path.samestat(watched, current) or (Change.deleted, str(root)) in batch:
                 return
             if watched.st_nlink and not current.st_nlink:
                 raise SettingsError(
                     "The mounted folder was deleted on the host. Restart the container to mount it again."
                 )
-            if is_first or any(_matters(change, Path(name), root, exclusions) for change, name in batch):
+            if is_first or any(_needs_sync(change, Path(name), root, exclusions) for change, name in batch):
                 exclusions = Exclusions(root)  # The ignore files may have changed too.
                 changed.set()
             is_first = False
 
 
-def _matters(change: Change, path: Path, root: Path, exclusions: Exclusions) -> bool:
+def _needs_sync(change: Change, path: Path, root: Path, exclusions: Exclusions) -> bool:
     is_folder = os.path.isdir(path)
     if is_folder and change is Change.modified:  # Polling reports the folder of each new or deleted file.
         return False

@@ -1,4 +1,4 @@
-"""`ragflow_refresh`."""
+"""The `ragflow_refresh` tool, which syncs the folders listed in RAGFLOW_SYNC."""
 
 import asyncio
 from collections import defaultdict
@@ -22,52 +22,57 @@ from connector.tasks import outcome, together
 from connector.text import clip, count, fold, quote, some, to_json
 from connector.tools.base import Tool
 
-_LAST_SHARE = 0.2  # Of the timeout: kept for the deletions, once waiting has stopped.
-_PENDING = "Some files are still on their way, and their old text stays searchable. Call again to finish."
+_RESERVED_FRACTION = 0.2  # Stop waiting for parses when this fraction of the timeout remains, to run the deletions.
+_PENDING_NOTE = "Some files are not yet parsed. Their old text stays searchable. Call again to finish."
 
 
 class RefreshArguments(Arguments, frozen=True):
     dataset_id: Name = Field("", description="One dataset, by name or id. Default: every one that has a folder.")
 
 
-class _Ticks(Progress):
+class _CallProgress(Progress):
+    """Sends the number of remaining files to the client as MCP progress notifications."""
+
     def __init__(self, call: Call, dataset: str) -> None:
         self._call = call
         self._dataset = dataset
 
-    def left(self, files: int) -> None:
+    def remaining(self, files: int) -> None:
         self._call.progress(f"{quote(self._dataset)}: {count(files, 'file')} to go")
 
 
 async def refresh(call: Call, arguments: RefreshArguments) -> Reply:
-    folders, notes = await _folders(call, arguments.dataset_id)
+    """Sync the requested datasets concurrently, and the folders of each dataset one after another."""
+    folders, notes = await _folders_by_dataset(call, arguments.dataset_id)
 
-    async def in_turn(dataset: str) -> list[tuple[str, Report | ConnectorError]]:
-        return [(dataset, await outcome(_sync(call, dataset, folder))) for folder in folders[dataset]]
+    async def sync_dataset(dataset: str) -> list[tuple[str, Report | ConnectorError]]:
+        return [(dataset, await outcome(_sync_folder(call, dataset, folder))) for folder in folders[dataset]]
 
-    results = [result for some_results in await together(map(in_turn, folders)) for result in some_results]
+    results_by_dataset = await together(map(sync_dataset, folders))
+    results = [result for dataset_results in results_by_dataset for result in dataset_results]
     errors = [result for _, result in results if isinstance(result, ConnectorError)]
     if len(errors) == len(results):
         raise errors[0]
     if any(isinstance(result, Report) and result.pending for _, result in results):
-        notes.insert(0, _PENDING)
-    return Reply(_write(results, [*notes, *call.notes], Budget(call.settings.max_bytes)))
+        notes.insert(0, _PENDING_NOTE)
+    return Reply(_render(results, [*notes, *call.notes], Budget(call.settings.max_bytes)))
 
 
-async def _folders(call: Call, reference: str) -> tuple[dict[str, list[Path]], list[str]]:
-    """The folders of each dataset that is asked for, and notes."""
+async def _folders_by_dataset(call: Call, reference: str) -> tuple[dict[str, list[Path]], list[str]]:
+    """Return the folders of the dataset `reference`, or of all datasets if it is empty, and notes for the result."""
     if call.settings.demo:
         raise SettingsError("The demo backend reads its folder at start-up. Restart it to see a change.")
     if not call.settings.sync:
         raise SettingsError("RAGFLOW_SYNC lists no folder. Set it like Docs=/srv/docs,Code=/srv/app.")
     folders = defaultdict(list)
-    spellings: dict[str, str] = {}  # One for each dataset, so that its folders take turns.
+    # Entries can spell a dataset in different ways. Use the first, so that its folders are not synced concurrently.
+    spellings: dict[str, str] = {}
     allowed, notes = [], []
     for entry, folder in call.settings.sync:
         try:
             dataset = await datasets.find(call.ragflow, entry)
         except datasets.NotAllowed:
-            notes = ["RAGFLOW_SYNC lists a dataset that RAGFLOW_DATASETS does not allow. It was left alone."]
+            notes = ["RAGFLOW_SYNC lists a dataset that RAGFLOW_DATASETS does not allow. It was not synced."]
             continue
         name = dataset.name if dataset else entry
         allowed.append(quote(name))
@@ -80,19 +85,20 @@ async def _folders(call: Call, reference: str) -> tuple[dict[str, list[Path]], l
     return folders, notes
 
 
-async def _sync(call: Call, dataset: str, folder: Path) -> Report:
-    def hurry() -> bool:
-        return call.ragflow.seconds_left() < call.settings.timeout * _LAST_SHARE
+async def _sync_folder(call: Call, dataset: str, folder: Path) -> Report:
+    def stop_waiting() -> bool:
+        return call.ragflow.seconds_left() < call.settings.timeout * _RESERVED_FRACTION
 
     try:
         scanning = asyncio.to_thread(scan, folder, Credentials.of(call.ragflow))
         found = await asyncio.wait_for(scanning, call.ragflow.seconds_left())
     except TimeoutError:
         raise SettingsError("The folder takes longer to read than RAGFLOW_TIMEOUT. Use ragflow-mcp sync.") from None
-    return await sync(call.ragflow, found, Options(dataset), _Ticks(call, dataset), hurry)
+    return await sync(call.ragflow, found, Options(dataset), _CallProgress(call, dataset), stop_waiting)
 
 
-def _write(results: list[tuple[str, Report | ConnectorError]], notes: list[str], budget: Budget) -> str:
+def _render(results: list[tuple[str, Report | ConnectorError]], notes: list[str], budget: Budget) -> str:
+    """Return the result as JSON, naming as many files as the budget allows."""
     reports = [result for _, result in results if isinstance(result, Report)]
     longest = max(
         len(files)
@@ -107,27 +113,27 @@ def _write(results: list[tuple[str, Report | ConnectorError]], notes: list[str],
         )
     )
 
-    def write(size: int) -> str:
-        shown = size - 1  # The smallest form has only counts.
-        rows = [_row(dataset, result, shown, budget) for dataset, result in results]
-        cut = ["Not every file is named. ragflow-mcp sync names them all."] if shown < longest else []
+    def render(size: int) -> str:
+        max_files = size - 1  # The smallest size, 1, names no files and has only the counts.
+        rows = [_row(dataset, result, max_files, budget) for dataset, result in results]
+        cut = ["Not every file is listed. ragflow-mcp sync lists them all."] if max_files < longest else []
         return to_json({"syncs": rows} | non_empty(notes=budget.short_notes([*notes, *cut])))
 
-    return budget.fullest(longest + 1, write)
+    return budget.fullest(longest + 1, render)
 
 
-def _row(dataset: str, result: Report | ConnectorError, shown: int, budget: Budget) -> Json:
+def _row(dataset: str, result: Report | ConnectorError, max_files: int, budget: Budget) -> Json:
     if isinstance(result, ConnectorError):
         return {"dataset": clip(dataset, budget.name_bytes), "error": clip(str(result), budget.row_bytes)}
-    row: Json = {"dataset": clip(result.dataset, budget.name_bytes), "in_step": result.in_step}
+    row: Json = {"dataset": clip(result.dataset, budget.name_bytes), "in_step": result.is_synced}
     return row | non_empty(
         **result.counts(),
-        parsing_files=result.pending[:shown],
-        deleted_files=result.deleted[:shown],
-        failed_files=dict(sorted(result.failed.items())[:shown]),
-        files_without_text=result.without_text[:shown],
-        skipped_files=dict(sorted(result.skipped.items())[:shown]),
-        warnings=dict(sorted(result.warnings.items())[:shown]),
+        parsing_files=result.pending[:max_files],
+        deleted_files=result.deleted[:max_files],
+        failed_files=dict(sorted(result.failed.items())[:max_files]),
+        files_without_text=result.without_text[:max_files],
+        skipped_files=dict(sorted(result.skipped.items())[:max_files]),
+        warnings=dict(sorted(result.warnings.items())[:max_files]),
     )
 
 

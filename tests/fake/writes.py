@@ -1,7 +1,12 @@
-"""The routes that write, with the traps of each version.
+"""A fake RAGFlow that also has the routes that write, with the quirks of each version.
 
-A file's words steer its parse: CORRUPT breaks the request, UNPARSABLE fails, ENDLESS never ends, HUGE ends as
-done with an error, and SCANNED as done with no text. Otherwise each paragraph becomes a chunk.
+Each paragraph of an uploaded file becomes a chunk, unless the file contains one of these words:
+
+- CORRUPT: the parse request fails. On 1.0, the parse itself fails.
+- UNPARSABLE: the parse fails.
+- ENDLESS: the parse never ends.
+- HUGE: the parse ends as done, with an error and no chunks. On 1.0, it fails.
+- SCANNED: the parse ends as done, with no chunks.
 """
 
 import asyncio
@@ -31,7 +36,8 @@ def _suffix(name):
     return PurePosixPath(name).suffix.lower()[1:]
 
 
-def _as_mysql_compares(name):
+def _collation_key(name):
+    """Drop case and accents, as MySQL does when it compares names."""
     return "".join(letter for letter in unicodedata.normalize("NFD", name.lower()) if not unicodedata.combining(letter))
 
 
@@ -46,12 +52,12 @@ class WritableRagflow(FakeRagflow):
         teammate.datasets = self.account.datasets
         self.uploads = []  # The (name, bytes) of each request's files.
         self.parse_listings = 1  # How many listings show a document as parsing.
-        self.queue_listings = 0  # How many show it as queued before that. Only 1.0 has such a state.
+        self.queue_listings = 0  # How many listings show a document as queued first. Only 1.0 has this state.
         self.has_pipeline = False
-        self.lists_metadata = lambda document: True  # False stands for a search engine that is down.
+        self.lists_metadata = lambda document: True  # Return False to simulate a search engine that is down.
         self._date_keys = {}  # Whether each metadata key first held a date.
-        self.folders = Counter()  # How many each dataset's name has in the file manager.
-        self._parsing = {}  # Each document, and the listings until it is done.
+        self.folders = Counter()  # The number of folders in the file manager, by dataset name.
+        self._parsing = {}  # Maps each document that is being parsed to the number of listings until it is done.
         self._serial = itertools.count()
 
     def routes(self):
@@ -103,11 +109,11 @@ class WritableRagflow(FakeRagflow):
             raise failure(102, f"Dataset name length is {len(name)} which is large than 128")
         if len(name) > 128:
             raise failure(101, "Field: <name> - Message: <String should have at most 128 characters>")
-        taken = {_as_mysql_compares(dataset.name) for dataset in account.datasets}
-        if _as_mysql_compares(name) in taken:
+        taken = {_collation_key(dataset.name) for dataset in account.datasets}
+        if _collation_key(name) in taken:
             if self.version == "0.21.1":
                 raise failure(103, f"Dataset name '{name}' already exists")
-            name = next(new for n in itertools.count(1) if _as_mysql_compares(new := f"{name}({n})") not in taken)
+            name = next(new for n in itertools.count(1) if _collation_key(new := f"{name}({n})") not in taken)
         return ok(rows.dataset(account.add(name, account.default_embedding_model), self.version))
 
     async def _delete_datasets(self, request):
@@ -123,7 +129,7 @@ class WritableRagflow(FakeRagflow):
         if any(len(name.encode()) > _NAME_BYTES for name, _ in files):
             raise failure(101, "File name must be 255 bytes or less.")
         if not self.folders[dataset.name]:
-            await asyncio.sleep(0.01)  # Between the look-up and the insert.
+            await asyncio.sleep(0.01)  # RAGFlow has a race between looking the folder up and creating it.
             self.folders[dataset.name] += 1
         elif self.folders[dataset.name] > 1 and self.version == "0.27.0":
             raise failure(100, "OperationalError('Attempting to close database while transaction is open.')")
@@ -132,7 +138,7 @@ class WritableRagflow(FakeRagflow):
             if _suffix(name) not in _ACCEPTED.split():
                 errors.append(f"{name}: This type of file has not been supported yet!")
                 continue
-            document = dataset.add(self._free_name(dataset, name))
+            document = dataset.add(self._unique_name(dataset, name))
             document.id, document.location = make_id("upload", next(self._serial)), document.name
             document.state, document.data, document.size = "UNSTART", data, len(data)
             document.parser_config = copy.deepcopy(dataset.parser_config)
@@ -142,9 +148,9 @@ class WritableRagflow(FakeRagflow):
             raise Failure(web.json_response({"code": 500, "message": "\n".join(errors), **data}))
         return ok(stored)
 
-    def _free_name(self, dataset, name):
+    def _unique_name(self, dataset, name):
         path = PurePosixPath(name)
-        compared = str if self.version == "1.0" else _as_mysql_compares
+        compared = str if self.version == "1.0" else _collation_key
         taken = {compared(document.name) for document in dataset.documents}
         numbered = (f"{path.stem}({number}){path.suffix}" for number in itertools.count(1))
         candidates = itertools.chain([path.name if self.version == "1.0" else name], numbered)
@@ -160,7 +166,7 @@ class WritableRagflow(FakeRagflow):
         body, document = await request.json(), self.document_of(request)
         if self.version == "1.0" and document.state in ("SCHEDULED", "RUNNING"):
             raise failure(102, "The document is being parsed and cannot be updated")
-        if self.version == "0.21.1" and "meta_fields" in body:  # Even if the rest is refused.
+        if self.version == "0.21.1" and "meta_fields" in body:  # Stored even if the update is refused.
             document.metadata = body["meta_fields"]
         if (name := body.get("name", document.name)) != document.name:
             self._check_name(document, name)
@@ -192,7 +198,7 @@ class WritableRagflow(FakeRagflow):
             raise failure(100, "OperationalError(3988, 'Conversion from collation utf8mb4_0900_ai_ci impossible')")
 
     def _indexed(self, document, metadata):
-        """The metadata as the search engine stores it. 0.21.1 keeps it in its database instead."""
+        """Return the metadata as the search engine stores it. 0.21.1 stores it unchanged in its database."""
         if self.version == "0.21.1":
             return metadata
         for value in metadata.values():
@@ -222,7 +228,7 @@ class WritableRagflow(FakeRagflow):
         for document in [self.one(documents, id, "documents_unknown_id") for id in ids]:
             is_queued = self._parsing.get(document) == self.parse_listings
             is_active = document.state in ("SCHEDULED", "RUNNING")
-            if is_active and not (is_queued and self.version == "0.21.1"):  # It goes by progress.
+            if is_active and not (is_queued and self.version == "0.21.1"):  # 0.21.1 checks progress, not state.
                 raise failure(102, "Can't parse document that is currently being processed")
             document.state, document.chunks, document.progress_msg = "RUNNING", [], ""
             document.touch()

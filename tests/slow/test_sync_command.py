@@ -1,4 +1,4 @@
-"""`ragflow-mcp sync` as a person runs it, and `ragflow_refresh` as an assistant calls it."""
+"""The `ragflow-mcp sync` command and the `ragflow_refresh` tool, end to end."""
 
 import asyncio
 import io
@@ -26,7 +26,7 @@ async def site(tmp_path):
         yield site
 
 
-async def test_it_ends_with_the_problems_and_the_counts(site):
+async def test_the_output_ends_with_the_problems_and_the_counts(site):
     site.write({"a.md": "a", "bad\x1b[2J.md": "UNPARSABLE", "logo.png": b"\0"})
     status, out, err = await run(
         "sync", ".", "--dataset=Team", "--name=b", env=variables(site.backend), cwd=site.folder
@@ -39,7 +39,7 @@ async def test_it_ends_with_the_problems_and_the_counts(site):
     ]
 
 
-async def test_an_ascii_locale_changes_no_name(site):
+async def test_an_ascii_locale_does_not_change_file_names(site):
     site.write({"手册/泵.md": "泵"})
     await site.sync()
     ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -67,7 +67,7 @@ async def test_a_log_gets_a_progress_line_while_parses_wait(site, monkeypatch, c
     assert "2 sent, 0 of 2 files done" in capsys.readouterr().err
 
 
-async def test_each_deletion_and_each_guessed_encoding_is_named_once(site):
+async def test_each_deletion_and_each_guessed_encoding_is_printed_once(site):
     site.write({"a.md": "a", "b.md": "b"})
     await site.sync()
     site.write({"b.md": None, "c.txt": "Уплотнение вала насоса заменяют каждый год.".encode("cp1251")})
@@ -79,7 +79,7 @@ async def test_each_deletion_and_each_guessed_encoding_is_named_once(site):
     ]
 
 
-async def test_a_dry_run_names_the_changes_and_makes_none(site):
+async def test_a_dry_run_lists_the_changes_and_writes_nothing(site):
     site.write({"a.md": "a", "b.md": "b"})
     assert (await site.sync(dry_run=True)).changes == {"a.md": "added", "b.md": "added"}
     assert site.backend.writes == []
@@ -92,18 +92,18 @@ async def test_a_dry_run_names_the_changes_and_makes_none(site):
 
 
 @pytest.mark.parametrize(
-    ("folder", "more", "status", "said"),
+    ("folder", "more", "status", "message"),
     [("gone", {}, 2, "is not a folder"), ("docs", {"api_key": "wrong-key"}, 1, "rejected the API key")],
 )
-async def test_a_run_that_cannot_start_says_why(site, folder, more, status, said):
+async def test_a_run_that_cannot_start_says_why(site, folder, more, status, message):
     site.write({"a.md": "a"})
     result = await run("sync", str(site.folder.parent / folder), env=variables(site.backend, **more))
     assert (result[0], site.backend.writes) == (status, [])
-    assert said in result[2]
+    assert message in result[2]
 
 
 @pytest.mark.parametrize(
-    ("words", "said"),
+    ("words", "message"),
     [
         (["sync"], "one FOLDER"),
         (["sync", ""], "one FOLDER"),
@@ -116,12 +116,12 @@ async def test_a_run_that_cannot_start_says_why(site, folder, more, status, said
         (["search", "pump", "--force"], "belongs to the sync command"),
     ],
 )
-def test_wrong_flags_are_named(words, said):
-    with pytest.raises(SettingsError, match=said):
+def test_wrong_flags_are_explained(words, message):
+    with pytest.raises(SettingsError, match=message):
         flags.parse(words)
 
 
-async def test_watching_follows_changes_past_a_stuck_file(site):
+async def test_watching_syncs_changes_while_a_parse_is_stuck(site):
     site.write({"a.md": "one"})
     async with process("sync", str(site.folder), "--watch", env=variables(site.backend)) as child:
         assert b"1 added" in await child.stdout.readline()
@@ -149,7 +149,7 @@ async def test_watching_follows_a_folder_that_is_renamed_away_or_rebuilt(site):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name.")
-async def test_watching_goes_on_after_a_file_whose_name_is_not_utf8(site):
+async def test_watching_continues_after_a_file_whose_name_is_not_utf8(site):
     site.write({"a.md": "one"})
     async with process("sync", str(site.folder), "--watch", env=variables(site.backend)) as child:
         await child.stdout.readline()
@@ -157,7 +157,7 @@ async def test_watching_goes_on_after_a_file_whose_name_is_not_utf8(site):
         assert b"its name is not UTF-8" in await asyncio.wait_for(child.stdout.readline(), 30)
 
 
-async def test_watching_overlooks_what_is_left_out_until_the_rules_change(site, monkeypatch):
+async def test_watching_ignores_excluded_files_until_the_rules_change(site, monkeypatch):
     async def is_noticed(files):
         changed.clear()
         site.write(files)
@@ -167,7 +167,7 @@ async def test_watching_overlooks_what_is_left_out_until_the_rules_change(site, 
 
     monkeypatch.setattr(watch, "_QUIET_MS", 50)
     site.write({"a.md": "a", ".gitignore": "*.log\nbuild/"})
-    watching = asyncio.create_task(watch.notice_changes(site.folder, changed := asyncio.Event()))
+    watching = asyncio.create_task(watch.watch_folder(site.folder, changed := asyncio.Event()))
     await changed.wait()
     assert not await is_noticed({"app.log": "1", "build/a.md": "a", "node_modules/a.md": "a", ".git/index": "1"})
     assert await is_noticed({".gitignore": "build/"})
@@ -187,7 +187,7 @@ async def test_watching_does_not_keep_force_for_a_later_run(site):
     assert site.texts() == {"a.md": "one"}
 
 
-async def test_a_start_imports_nothing_of_sync():
+async def test_starting_the_server_imports_no_sync_module():
     status, _, err = await run(env={"PYTHONVERBOSE": "1", "RAGFLOW_TOOLS": "all"})
     imported = set(re.findall(r"(?m)^import '([\w.]+)'", err))
     assert (status, "connector.server" in imported) == (0, True)
@@ -208,7 +208,7 @@ async def test_a_search_right_after_a_refresh_sees_the_change(version, tmp_path)
             assert await assistant.files("valve", document_ids=["a.md"]) == {"a.md"}
 
 
-async def test_refresh_is_on_only_when_named_and_says_that_it_writes(site):
+async def test_refresh_must_be_enabled_by_name_and_is_not_read_only(site):
     async with connect(site.backend, tools="all", sync=f"Docs={site.folder}") as assistant:
         assert all(tool.annotations.read_only_hint for tool in (await assistant.client.list_tools()).tools)
     async with connect(site.backend, tools="refresh") as assistant:
@@ -270,7 +270,7 @@ async def test_refresh_keeps_two_folders_of_one_name_apart(site, tmp_path):
     assert (site.texts(), len(site.uploaded())) == ({"a.md": "a", "b.md": "b"}, 2)
 
 
-async def test_refresh_keeps_to_its_list_the_allow_list_and_the_budget(site, tmp_path):
+async def test_refresh_obeys_its_folder_list_the_allow_list_and_the_budget(site, tmp_path):
     site.write({"a.md": "a"} | {f"picture{number}.png": b"\0" for number in range(40)})
     Site(None, tmp_path / "secret").write({"b.md": "b"})
     listed = f"Docs={site.folder},Secret={tmp_path / 'secret'},Gone={tmp_path / 'gone'}"

@@ -1,4 +1,4 @@
-"""A slow or limited server costs a sync time, and no file."""
+"""A slow or rate-limited server delays a sync, but no file is lost."""
 
 import asyncio
 import itertools
@@ -10,7 +10,7 @@ from connector.errors import ConnectorError
 from connector.ragflow import rate_limit
 from connector.sync import apply
 from tests.fake import faults
-from tests.sync.site import QUICK, open_site
+from tests.sync.site import SHORT_TIMEOUT, open_site
 
 FILES = {f"{number}.md": f"text {number}" for number in range(40)}
 
@@ -26,20 +26,20 @@ def is_upload(seen):
     return seen.method == "POST" and seen.path.endswith("/documents")
 
 
-async def test_large_files_do_not_share_the_link(site, monkeypatch):
+async def test_upload_requests_are_sent_one_at_a_time(site, monkeypatch):
     monkeypatch.setattr(apply, "_BATCH_BYTES", 1)
-    under_way, most = 0, 0
+    in_flight, max_in_flight = 0, 0
 
     async def count(request):
-        nonlocal under_way, most
-        under_way += 1
-        most = max(most, under_way)
+        nonlocal in_flight, max_in_flight
+        in_flight += 1
+        max_in_flight = max(max_in_flight, in_flight)
         await asyncio.sleep(0.02)
-        under_way -= 1
+        in_flight -= 1
 
     site.write(dict(itertools.islice(FILES.items(), 9)))
     site.backend.faults.append(faults.on("", count, when=is_upload))
-    assert ((await site.sync()).in_step, len(site.backend.uploads), most) == (True, 9, 1)
+    assert ((await site.sync()).is_synced, len(site.backend.uploads), max_in_flight) == (True, 9, 1)
 
 
 async def test_an_upload_that_keeps_moving_may_take_longer_than_the_timeout(site):
@@ -57,19 +57,19 @@ async def test_an_upload_that_keeps_moving_may_take_longer_than_the_timeout(site
 
 
 @pytest.mark.parametrize("status", [429, 503])
-async def test_all_files_arrive_through_a_rate_limit(site, status):
+async def test_all_files_are_uploaded_despite_a_rate_limit(site, status):
     requests = itertools.count()
     site.write(FILES)
     site.backend.faults.append(faults.on("", faults.reply(status=status), when=lambda seen: next(requests) % 5))
-    assert (await site.sync()).in_step
+    assert (await site.sync()).is_synced
     assert (site.texts(), len(site.uploaded())) == (FILES, len(FILES))
 
 
-async def test_a_limit_that_never_lifts_ends_the_run(site):
+async def test_a_permanent_rate_limit_ends_the_run(site):
     site.write(FILES)
     site.backend.faults.append(faults.on("", faults.reply(status=429), when=lambda seen: bool(site.documents)))
     with pytest.raises(ConnectorError, match="limiting requests"):
-        await site.sync(QUICK)
+        await site.sync(SHORT_TIMEOUT)
 
 
 async def test_a_file_that_is_too_large_for_a_proxy_names_the_limit(site):
@@ -83,24 +83,24 @@ async def test_a_file_that_is_too_large_for_a_proxy_names_the_limit(site):
     assert "client_max_body_size" in report.failed["large.md"]
 
 
-async def test_a_long_queue_is_no_stall(site, monkeypatch):
-    monkeypatch.setattr(apply, "_TIMEOUTS_IN_A_STALL", 0.1)
+async def test_a_long_queue_is_not_a_stall(site, monkeypatch):
+    monkeypatch.setattr(apply, "_STALL_TIMEOUTS", 0.1)
     site.write({"a.md": "a"})
     site.backend.queue_listings = 10
     site.backend.parse_listings = 0
-    assert (await site.sync(QUICK)).in_step
+    assert (await site.sync(SHORT_TIMEOUT)).is_synced
 
 
-async def test_a_parse_whose_events_go_on_is_no_stall(site, monkeypatch):
+async def test_a_parse_that_keeps_reporting_events_is_not_a_stall(site, monkeypatch):
     async def report_progress(request):
         for document in site.documents:
             document.progress_msg += "\nParser: next page"
 
-    monkeypatch.setattr(apply, "_TIMEOUTS_IN_A_STALL", 0.1)
+    monkeypatch.setattr(apply, "_STALL_TIMEOUTS", 0.1)
     site.write({"a.md": "a"})
     site.backend.parse_listings = 10
     site.backend.faults.append(faults.on("/documents", report_progress))
-    assert (await site.sync(QUICK)).in_step
+    assert (await site.sync(SHORT_TIMEOUT)).is_synced
 
 
 async def test_an_upload_that_a_gateway_stores_and_then_refuses_leaves_one_document(site):
@@ -110,4 +110,4 @@ async def test_an_upload_that_a_gateway_stores_and_then_refuses_leaves_one_docum
 
     site.write({"a.md": "a"})
     site.backend.faults.append(faults.on("", store_and_refuse, times=1, when=is_upload))
-    assert ((await site.sync()).in_step, site.texts()) == (True, {"a.md": "a"})
+    assert ((await site.sync()).is_synced, site.texts()) == (True, {"a.md": "a"})

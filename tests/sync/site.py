@@ -1,4 +1,4 @@
-"""A folder, a RAGFlow that takes writes, and ways to sync one to the other."""
+"""Helpers that sync a temporary folder to a writable fake RAGFlow."""
 
 import sys
 from contextlib import asynccontextmanager, suppress
@@ -12,18 +12,20 @@ from connector.sync.scan import scan
 from tests.fake.writes import WritableRagflow
 from tests.harness import ROOT, connect, variables
 
-QUICK = {"timeout": 0.75}  # A stall is four of these.
-# RAGFlow takes this for the same name as README.md. So do the usual disks of Windows and macOS.
+SHORT_TIMEOUT = {"timeout": 0.75}  # The pauses between retries and the stall limit scale with the timeout.
+# RAGFlow treats readme.md and README.md as the same name. So do Windows and macOS, where both files cannot exist.
 OTHER_CASE = "readme.md" if sys.platform == "linux" else "other.md"
 
 
 class Site:
+    """A local folder, and the fake RAGFlow that it is synced to."""
+
     def __init__(self, backend, folder):
         self.backend = backend
         self.folder = folder
 
     def write(self, files):
-        """Each path gets its text or bytes, or is removed if given None. As with git, no empty folder stays."""
+        """Write each path's text or bytes. None removes the file and, as git does, any folder that becomes empty."""
         for path, content in files.items():
             target = self.folder / path
             if content is None:
@@ -53,7 +55,7 @@ class Site:
         return found
 
     def texts(self):
-        """Each document's name and searchable text."""
+        """Return each document's searchable text by its name."""
         texts = {document.name: "\n\n".join(chunk.content for chunk in document.chunks) for document in self.documents}
         assert len(texts) == len(self.documents)
         return texts
@@ -62,10 +64,10 @@ class Site:
         return [data for files in self.backend.uploads for _, data in files]
 
 
-async def assert_no_write(site, **options):
+async def assert_sync_writes_nothing(site, **options):
     before = len(site.backend.writes)
     report = await site.sync(**options)
-    assert (site.backend.writes[before:], report.changes, report.in_step) == ([], {}, True)
+    assert (site.backend.writes[before:], report.changes, report.is_synced) == ([], {}, True)
 
 
 async def hits(site, question):
@@ -75,6 +77,7 @@ async def hits(site, question):
 
 @asynccontextmanager
 async def open_site(version, folder):
+    """Yield a Site. Afterwards, check that no request had a form that could affect every document."""
     backend = await WritableRagflow(version).start()
     folder.mkdir()
     try:

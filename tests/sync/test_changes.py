@@ -1,9 +1,11 @@
-"""A dataset follows a folder, on every version."""
+"""Changes in a folder reach the dataset, on every RAGFlow version."""
 
 import json
 import shutil
 
-from tests.sync.site import OTHER_CASE, QUICK, Site, assert_no_write, hits
+import pytest
+
+from tests.sync.site import OTHER_CASE, SHORT_TIMEOUT, Site, assert_sync_writes_nothing, hits
 
 
 async def test_files_become_searchable_under_their_paths(site):
@@ -26,10 +28,10 @@ async def test_files_become_searchable_under_their_paths(site):
     assert await hits(site, "pump") == set(paths)
     assert await hits(site, "valve") == {f"{path}.txt" for path in others}
     assert len(site.backend.uploads) == 1
-    await assert_no_write(site)
+    await assert_sync_writes_nothing(site)
 
 
-async def test_an_edit_an_addition_a_move_and_a_deletion_arrive(site):
+async def test_an_edit_an_addition_a_move_and_a_deletion_are_synced(site):
     site.write({"a/edit.md": "pump old", "move.md": "pump moved", "gone.md": "pump gone", "same.md": "pump same"})
     await site.sync()
     site.write({"a/edit.md": "pump new", "move.md": None, "b/moved.rst": "pump moved", "gone.md": None, "empty.md": ""})
@@ -42,58 +44,59 @@ async def test_an_edit_an_addition_a_move_and_a_deletion_arrive(site):
         "empty.md": "",
     }
     assert await hits(site, "pump") == {"a/edit.md", "b/moved.rst.txt", "same.md"}
-    await assert_no_write(site)
+    await assert_sync_writes_nothing(site)
 
 
+@pytest.mark.usefixtures("short_stall_limit")
 async def test_hits_name_the_path_while_a_file_is_being_replaced(site):
     site.write({"guides/a.md": "pump old"})
     await site.sync()
     site.write({"guides/a.md": "ENDLESS"})
-    report = await site.sync(QUICK)
+    report = await site.sync(SHORT_TIMEOUT)
     assert "still parsing" in report.failed["guides/a.md"]
     assert await hits(site, "pump") == {"guides/a.md"}
 
 
-async def test_uploads_go_in_batches_and_the_first_goes_alone(site):
+async def test_uploads_are_batched_and_create_only_one_file_manager_folder(site):
     site.write({f"{number}.md": "text" for number in range(70)})
-    assert (await site.sync()).in_step
+    assert (await site.sync()).is_synced
     assert sorted(map(len, site.backend.uploads)) == [10, 20, 20, 20]
     assert site.backend.folders == {"docs": 1}
 
 
-async def test_names_that_clash_or_that_ragflow_cannot_store_still_arrive(site):
+async def test_files_whose_names_clash_or_are_invalid_in_ragflow_are_renamed(site):
     long = "/".join(["文件夹名称很长"] * 14) + "/a.md"
     site.write({"a.rs": "one", "a.rs.txt": "two", long: "three", "🚀 a.md": "four"})
-    assert (await site.sync()).in_step
+    assert (await site.sync()).is_synced
     names = {text: name for name, text in site.texts().items()}
     assert {names["one"], names["two"]} == {"a.rs.txt", "./a.rs.txt"}
     assert names["four"] == "_ a.md"
     assert names["three"].startswith("…")
     assert long.endswith(names["three"][1:])
-    await assert_no_write(site)
+    await assert_sync_writes_nothing(site)
 
 
-async def test_a_strangers_documents_are_left_alone(site):
+async def test_documents_that_the_sync_did_not_upload_are_never_changed(site):
     dataset = site.backend.account.add("Docs")
-    strangers = [
+    unrelated = [
         dataset.add("README.md", ["pump theirs"], {"url": "https://example.com/theirs"}),
         dataset.add("other.md", ["pump other"], {"mcp_sync_marks": "not ours"}),
         dataset.add("README(1).md"),
     ]
-    strangers[-1].state = "UNSTART"
+    unrelated[-1].state = "UNSTART"
     for text in ("pump theirs", "pump ours"):
         site.write({"README.md": text})
         await site.sync(link_base="https://example.com/docs")
         assert site.texts()["./README.md"] == text
-        await assert_no_write(site)
+        await assert_sync_writes_nothing(site)
     site.write({"README.md": None})
     await site.sync(force=True)
-    assert dataset.documents == strangers
+    assert dataset.documents == unrelated
     sent = json.dumps([(seen.path, seen.body) for seen in site.backend.writes])
-    assert not [stranger.name for stranger in strangers if stranger.id in sent]
+    assert not [document.name for document in unrelated if document.id in sent]
 
 
-async def test_two_folders_share_a_dataset_and_a_fresh_checkout_carries_on(site, tmp_path):
+async def test_two_folders_share_a_dataset_and_a_fresh_checkout_needs_no_write(site, tmp_path):
     code = Site(site.backend, tmp_path / "code")
     site.write({"README.md": "pump docs", "a.md": "a"})
     code.write({"README.md": "pump code"})
@@ -101,11 +104,11 @@ async def test_two_folders_share_a_dataset_and_a_fresh_checkout_carries_on(site,
     await code.sync(dataset="team")
     assert site.texts() == {"README.md": "pump docs", "a.md": "a", "./README.md": "pump code"}
     checkout = Site(site.backend, shutil.copytree(site.folder, tmp_path / "runner" / "docs"))
-    await assert_no_write(checkout, dataset="Team")
-    await assert_no_write(code, dataset="Team")
+    await assert_sync_writes_nothing(checkout, dataset="Team")
+    await assert_sync_writes_nothing(code, dataset="Team")
 
 
-async def test_what_people_set_survives_an_edit_and_a_move(site):
+async def test_user_metadata_and_the_disabled_state_survive_an_edit_and_a_move(site):
     site.write({"a.md": "one"})
     await site.sync()
     added = {"owner": "ann", "year": 2024, "tags": ["pump", "seal"]}
@@ -113,7 +116,7 @@ async def test_what_people_set_survives_an_edit_and_a_move(site):
     site.document("a.md").enabled = False
     for change in ({"a.md": "two"}, {"a.md": None, "b.md": "two"}):
         site.write(change)
-        assert (await site.sync()).in_step
+        assert (await site.sync()).is_synced
         (document,) = site.documents
         assert document.metadata.items() > added.items()
         assert not document.enabled

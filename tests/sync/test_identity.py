@@ -1,4 +1,4 @@
-"""One folder at two paths carries on, and two folders of one name are kept apart."""
+"""The same folder at a new path continues its sync. Different folders with the same name get separate syncs."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from connector.errors import ConnectorError
-from tests.sync.site import Site, assert_no_write, open_site
+from tests.sync.site import Site, assert_sync_writes_nothing, open_site
 
 OURS = {"README.md": "our readme", "LICENSE.md": "licence", "a.md": "a", "b.md": "b"}
 THEIRS = {"README.md": "their readme", "c.md": "c"}
@@ -21,6 +21,8 @@ async def site(tmp_path):
 
 @pytest.fixture
 def checkout(site, tmp_path):
+    """A function that creates another folder for the same RAGFlow, optionally in a git repository."""
+
     def make(path, files, remote=None):
         other = Site(site.backend, tmp_path / path)
         other.write(files)
@@ -36,7 +38,7 @@ def texts(site):
     return sorted(site.texts().values())
 
 
-async def test_unlike_folders_of_one_name_share_a_dataset_and_each_carries_on(site, checkout):
+async def test_different_folders_with_the_same_name_each_continue_their_own_sync(site, checkout):
     await checkout("a/docs", OURS).sync()
     assert ", as “docs/2”: 2 added" in (await checkout("b/docs", THEIRS).sync()).summary()
     assert (await checkout("runner/1/docs", OURS).sync()).changes == {}
@@ -44,7 +46,7 @@ async def test_unlike_folders_of_one_name_share_a_dataset_and_each_carries_on(si
     assert texts(site) == sorted([*OURS.values(), "their readme", "edited"])
 
 
-async def test_git_tells_folders_with_the_same_paths_apart_and_knows_a_checkout_with_none_unchanged(site, checkout):
+async def test_the_git_remote_identifies_a_folder_even_if_every_file_has_changed(site, checkout):
     await checkout("a/docs", OURS, "git@example.com:team/a.git").sync()
     await checkout("b/docs", dict.fromkeys(OURS, "theirs"), "git@example.com:team/b.git").sync()
     await checkout("runner/docs", EDITED, "https://ci:password@example.com/Team/a").sync()
@@ -58,12 +60,12 @@ async def test_two_folders_of_one_repository_are_kept_apart(site, checkout):
     assert texts(site) == ["api", "web"]
 
 
-async def test_a_mount_without_its_repository_carries_on(site, checkout):
+async def test_a_mount_without_its_repository_continues_the_sync(site, checkout):
     await checkout("a/docs", OURS, "git@example.com:team/a.git").sync()
     assert (await checkout("mount/docs", OURS | {"a.md": "edited"}).sync()).changes == {"a.md": "updated"}
 
 
-async def test_a_folder_that_is_rebuilt_in_its_place_carries_on(site):
+async def test_a_folder_that_is_rebuilt_at_the_same_path_continues_the_sync(site):
     site.write(OURS)
     await site.sync()
     site.folder.rename(site.folder.with_name("old"))
@@ -89,7 +91,7 @@ async def test_another_folder_at_the_same_path_is_kept_apart(site, checkout, tmp
     ],
     ids=["same paths", "one same file", "a fork", "another name"],
 )
-async def test_when_it_cannot_tell_it_changes_nothing_until_the_sync_is_named(site, checkout, path, files, remote):
+async def test_an_ambiguous_match_changes_nothing_until_the_sync_is_named(site, checkout, path, files, remote):
     await checkout("a/docs", OURS, "git@example.com:team/a.git").sync()
     other, before = checkout(path, files, remote), len(site.backend.writes)
     with pytest.raises(ConnectorError, match=r"“docs”.*--name"):
@@ -120,13 +122,13 @@ async def test_a_first_run_that_was_killed_early_is_finished_elsewhere(site, che
         ("git@example.com:payments/team/docs.git", "git@example.com:logistics/team/docs.git"),
     ],
 )
-async def test_repositories_whose_addresses_end_alike_are_two_syncs(site, checkout, first, second):
+async def test_repositories_whose_urls_have_the_same_ending_get_separate_syncs(site, checkout, first, second):
     await checkout("a/docs", OURS, first).sync()
     assert (await checkout("b/docs", EDITED, second).sync()).name == "docs/2"
     assert texts(site) == sorted([*OURS.values(), *EDITED.values()])
 
 
-async def test_on_another_host_the_files_tell_a_mirror_from_another_repository(site, checkout):
+async def test_on_another_host_the_files_distinguish_a_mirror_from_another_repository(site, checkout):
     await checkout("a/docs", OURS, "git@example.com:team/a.git").sync()
     assert (await checkout("b/docs", OURS, "git@alias:team/a.git").sync()).changes == {}
     assert (await checkout("c/docs", THEIRS, "git@example.org:team/a.git").sync()).name == "docs/2"
@@ -150,18 +152,18 @@ async def test_the_https_and_ssh_addresses_of_a_repository_are_one_sync(site, ch
     [("b/docs", "git@example.com:team/old.git", "git@example.com:team/new.git"), ("b/manual", None, None)],
     ids=["repository", "folder"],
 )
-async def test_after_a_rename_one_run_with_the_name_settles_it(site, checkout, path, before, after):
+async def test_after_a_rename_the_name_is_needed_for_only_one_run(site, checkout, path, before, after):
     await checkout("a/docs", OURS, before).sync()
     renamed = checkout(path, OURS, after)
     with pytest.raises(ConnectorError, match="--name"):
         await renamed.sync(dataset="docs")
     await renamed.sync(dataset="docs", name="docs")
-    await assert_no_write(renamed, dataset="docs")
-    await assert_no_write(checkout(path.replace("b/", "runner/"), OURS, after), dataset="docs", name="docs")
+    await assert_sync_writes_nothing(renamed, dataset="docs")
+    await assert_sync_writes_nothing(checkout(path.replace("b/", "runner/"), OURS, after), dataset="docs", name="docs")
     assert len(site.uploaded()) == len(OURS)
 
 
-async def test_another_host_in_the_same_place_is_not_taken_for_the_same_repository(site, checkout):
+async def test_a_repository_from_another_host_at_the_same_path_gets_a_separate_sync(site, checkout):
     first = checkout("a/docs", OURS, "https://acme.example.com/Main/_git/docs")
     await first.sync()
     shutil.rmtree(first.folder)

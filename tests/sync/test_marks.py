@@ -4,7 +4,7 @@ import pytest
 
 from connector.errors import ConnectorError
 from tests.harness import connect
-from tests.sync.site import QUICK, assert_no_write
+from tests.sync.site import SHORT_TIMEOUT, assert_sync_writes_nothing
 
 
 async def test_version_1_marks_are_read_as_written(site):
@@ -28,7 +28,7 @@ async def test_newer_marks_stop_only_their_own_folder(site):
     site.write({"a.md": "a"})
     dataset = site.backend.account.add("docs")
     dataset.add("b.md", ["b"], {"mcp_sync_marks": '{"version":2,"folder":"code"}'})
-    assert (await site.sync()).in_step
+    assert (await site.sync()).is_synced
     dataset.add("c.md", ["c"], {"mcp_sync_marks": '{"version":2,"folder":"docs"}'})
     site.write({"a.md": "edited"})
     with pytest.raises(ConnectorError, match=r"version 2.*Upgrade"):
@@ -36,18 +36,18 @@ async def test_newer_marks_stop_only_their_own_folder(site):
     assert site.texts() == {"a.md": "a", "b.md": "b", "c.md": "c"}
 
 
-async def test_a_document_whose_marks_were_erased_is_still_known(site):
+async def test_a_document_whose_marks_were_erased_is_still_recognized(site):
     site.write({"a.md": "a", "b.md": "b"})
     await site.sync()
     site.document("a.md").metadata = {}
-    await assert_no_write(site, env=QUICK)
+    await assert_sync_writes_nothing(site, env=SHORT_TIMEOUT)
     site.document("b.md").metadata = {"owner": "ann"}
-    await site.sync(QUICK)
+    await site.sync(SHORT_TIMEOUT)
     assert set(site.document("b.md").metadata) == {"owner", "mcp_sync_marks"}
     assert len(site.uploaded()) == 2
 
 
-async def test_the_marks_show_in_no_result(site):
+async def test_tool_results_never_show_the_marks(site):
     site.write({"a.md": "pump"})
     await site.sync()
     async with connect(site.backend, tools="all") as assistant:

@@ -1,4 +1,4 @@
-"""A dataset that the release 0a36a0f synced is carried on."""
+"""A sync continues a dataset that the release 0a36a0f created."""
 
 import json
 import shutil
@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from connector.errors import ConnectorError
-from connector.sync import steps
+from connector.sync import apply
 from tests.fake import faults
 from tests.harness import ROOT
-from tests.sync.site import QUICK, Site, assert_no_write
+from tests.sync.site import SHORT_TIMEOUT, Site, assert_sync_writes_nothing
 
 LISTING = json.loads((ROOT / "tests/sync/synced_by_0a36a0f.json").read_text("utf-8"))["docs"]
 PUMP = '---\nowner: bob\nyear: 2024\ntags: [pump, "seals, shaft"]\n---\n# Pump\n\nReplace the shaft seal yearly.\n'
@@ -40,10 +40,10 @@ def handbook(site, tmp_path):
     return handbook
 
 
-async def test_nothing_is_uploaded_or_lost_and_front_matter_arrives(handbook):
+async def test_nothing_is_uploaded_or_lost_and_front_matter_is_added(handbook):
     before = list(handbook.documents)
     report = await handbook.sync()
-    assert (report.in_step, report.changes) == (True, {"README.md": "updated", "guides/pump.md": "updated"})
+    assert (report.is_synced, report.changes) == (True, {"README.md": "updated", "guides/pump.md": "updated"})
     assert (handbook.uploaded(), handbook.documents) == ([], before)
     assert [name for name in report.skipped if "kept 1 document" in report.skipped[name]] == ["node_modules/"]
     assert "earlier sync stays" in report.skipped["letter.rtf"]
@@ -52,11 +52,11 @@ async def test_nothing_is_uploaded_or_lost_and_front_matter_arrives(handbook):
         > {"owner": "ann", "reviewed": "yes", "year": "2024"}.items()
     )
     assert not handbook.document("guides/valve.rst.txt").enabled
-    await assert_no_write(handbook)
-    await assert_no_write(handbook, name="handbook")
+    await assert_sync_writes_nothing(handbook)
+    await assert_sync_writes_nothing(handbook, name="handbook")
 
 
-async def test_its_documents_are_replaced_moved_and_deleted(handbook):
+async def test_old_documents_can_be_replaced_moved_and_deleted(handbook):
     handbook.document("guides/pump.md").chunk_method = "one"
     handbook.write(
         {"guides/pump.md": "New.", "windows.txt": None, "moved.txt": FILES["windows.txt"], "README.md": None}
@@ -67,14 +67,14 @@ async def test_its_documents_are_replaced_moved_and_deleted(handbook):
     assert (pump.chunk_method, pump.metadata["owner"]) == ("one", "ann")
 
 
-async def test_a_repository_whose_address_ends_alike_does_not_take_it_over(handbook, tmp_path):
+async def test_a_repository_whose_url_has_the_same_ending_gets_a_separate_sync(handbook, tmp_path):
     other = Site(handbook.backend, tmp_path / "other" / "handbook")
     other.write({".git/config": FILES[".git/config"].replace("Payments", "Logistics"), "trucks.md": "Trucks."})
     assert (await other.sync()).name == "handbook/2"
     assert len(handbook.documents) == len(LISTING) + 1
 
 
-async def test_after_one_run_not_even_a_near_copy_of_that_repository_takes_it_over(handbook):
+async def test_after_one_run_a_near_copy_with_the_same_url_ending_is_refused(handbook):
     await handbook.sync()
     shutil.rmtree(handbook.folder)
     handbook.write(
@@ -90,13 +90,13 @@ async def test_metadata_that_a_refused_write_erases_is_restored_or_reported(hand
         pump.metadata = {}
         return await faults.reply({"code": 102, "message": "Failed to update metadata"})(request)
 
-    monkeypatch.setattr(steps, "_RESTORE_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(apply, "_RESTORE_PAUSES", (0, 0, 0))
     pump = handbook.document("guides/pump.md")
     handbook.backend.faults.append(faults.on(pump.id, erase, when=lambda seen: "year" in seen.body["meta_fields"]))
     handbook.backend.faults.append(faults.on(pump.id, faults.reply(status=502), times=failures))
     if failures == 2:
-        await handbook.sync(QUICK)
+        await handbook.sync(SHORT_TIMEOUT)
         assert (pump.metadata["owner"], "tags" in pump.metadata) == ("ann", True)
     else:
         with pytest.raises(ConnectorError, match=r'It had: .*"owner":"ann"'):
-            await handbook.sync(QUICK)
+            await handbook.sync(SHORT_TIMEOUT)
