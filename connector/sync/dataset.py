@@ -13,8 +13,7 @@ class NotAllowed(Refused):
 
 async def find(ragflow: Ragflow, reference: str) -> Dataset | None:
     """Find a dataset by name or id. Return None if the dataset does not exist and may be created."""
-    ragflow.connector.forget()
-    visible = await ragflow.datasets()
+    visible = await ragflow.uncached_datasets()
     found = names.matching(reference, visible)
     if allow_list := ragflow.connector.settings.datasets:
         allowed = {dataset.id for entry in allow_list for dataset in names.matching(entry, visible)}
