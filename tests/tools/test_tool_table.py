@@ -1,4 +1,4 @@
-"""What a client is told, and the files that are generated from it."""
+"""The tool definitions, prompts and server details that a client receives, and the files generated from them."""
 
 import base64
 import re
@@ -31,7 +31,7 @@ async def test_the_default_list_is_one_small_flat_tool(backend, mode):
         "minimum": 0,
         "maximum": 100,
         "default": 10,
-        "description": "Hits a page. 1 to 100, default 10.",
+        "description": "Hits per page. 1 to 100, default 10.",
     }
 
 
@@ -50,7 +50,7 @@ async def test_the_schema_shows_configured_defaults(backend):
         ("answer", ["answer"]),
     ],
 )
-async def test_only_tools_that_are_on_are_listed_callable_or_named(backend, setting, expected):
+async def test_only_enabled_tools_are_listed_callable_or_named(backend, setting, expected):
     backend.account.add("Long").add("a.md", [f"pump {number} " * 300 for number in range(10)])
     async with connect(backend, tools=setting) as assistant:
         client = assistant.client
