@@ -1,1 +1,1 @@
-"""Writing results within their size budget."""
+"""Formatting tool results so that they stay within their size limit."""

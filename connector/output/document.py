@@ -1,4 +1,4 @@
-"""Chunks of one document, written within the budget."""
+"""Writing the chunks of one document within the budget, for `ragflow_read` and for the question `*`."""
 
 import re
 from collections.abc import Sequence
@@ -10,131 +10,198 @@ from connector.excerpts.markup import HEADING, LISTING, without_noise
 from connector.models import Chunk, Document, Json
 from connector.output.budget import Budget, enough_for, largest_count, left_out_note, non_empty, pagination
 from connector.output.sources import Sources
-from connector.text import clip, json_size, size, to_json
+from connector.text import clip, quote, size, to_json
 
-UNORDERED = "The order of chunks marked unordered is unknown: RAGFlow recorded no position for them."
 HOW_TO_JUMP = "To read from a heading, repeat with page_size=1 and page=<its chunk>."
+_UNORDERED = "The order of chunks marked unordered is unknown: RAGFlow recorded no position for them."
 
-_HEADING = re.compile(rf"{LISTING} | {HEADING}", re.VERBOSE | re.MULTILINE)  # A comment in a listing is no heading.
-_PROSE_FILES = {"", ".md", ".markdown", ".mdx", ".rst", ".pdf", ".doc", ".docx", ".htm", ".html"}
-_MOST_HEADINGS = 2000
+# Code blocks are matched first, so that a comment inside a code block is not taken for a heading.
+_HEADING = re.compile(rf"{LISTING} | {HEADING}", re.VERBOSE | re.MULTILINE)
+_PROSE_SUFFIXES = {"", ".md", ".markdown", ".mdx", ".rst", ".pdf", ".doc", ".docx", ".htm", ".html"}
+_MAX_HEADINGS = 2000
 _HEADING_BYTES = 100
 _HEADINGS_SHARE = 1 / 3
-_BYTES_AROUND_HEADINGS = 160  # For the field's name and the notes on them.
-
-
-@dataclass(frozen=True)
-class DocumentWriter:
-    document: Document
-    sources: Sources
-    budget: Budget
-
-    def write(self, chunks: Sequence[Chunk], notes: Sequence[str], next_start: int | None = None) -> str:
-        """A lone chunk is cut if it must be. More than one are written whole, whatever their size."""
-        text = self._json([self.row(chunk) for chunk in chunks], notes, next_start)
-        if len(chunks) != 1 or self.budget.fits(text):
-            return text
-        row = self.row(chunks[0])
-        content = row["content"]
-        needed = enough_for(json_size(content))
-        notes = [f"The chunk is cut. For all of it, pass chunk_id={row['id']} and max_bytes={needed}.", *notes]
-        row |= {"content": "", "truncated": True}
-        room = self.budget.left_after(self._json([row], notes, next_start))
-        return self._json([row | {"content": clip(content, room)}], notes, next_start)
-
-    def row(self, chunk: Chunk) -> Json:
-        marks = non_empty(unordered=chunk.position is None)
-        return {"id": chunk.id, "content": without_noise(chunk.content), **self.sources.location(chunk), **marks}
-
-    def _json(self, rows: list[Json], notes: Sequence[str], next_start: int | None) -> str:
-        source = self.sources.of_document(self.document)
-        return to_json({**source, "chunks": rows, **non_empty(next_start=next_start, notes=notes)})
 
 
 @dataclass
-class Text:
-    """What is kept of a document as its chunks go by."""
+class DocumentScan:
+    """Collects one page of chunks, the headings and the chunk count while a document is read from its start."""
 
     document: Document
     paging: ListArguments
     page: list[Chunk] = field(default_factory=list)
-    headings: list[Json] = field(default_factory=list)
-    total: int = 0
-    is_complete: bool = False
+    headings: list[Json] = field(default_factory=list)  # Collected only for page 1.
+    total: int = 0  # The chunks seen so far.
+    is_complete: bool = False  # The scan reached the end of the document.
 
     def add(self, chunk: Chunk) -> None:
         self.total += 1
         if 0 < self.total - self.paging.offset <= self.paging.page_size:
             self.page.append(chunk)
-        if self.paging.page == 1 and len(self.headings) < _MOST_HEADINGS and _is_prose(self.document.name):
-            self.headings += _headings(without_noise(chunk.content), self.total)
+        if self.paging.page == 1 and len(self.headings) < _MAX_HEADINGS and _is_prose(self.document.name):
+            self.headings += _find_headings(without_noise(chunk.content), self.total)
+
+    def notes(self, headings_shown: int) -> list[str]:
+        if not self.page:
+            return [f"Page {self.paging.page} is past the end."]
+        notes = [HOW_TO_JUMP] if headings_shown else []
+        if headings_shown < len(self.headings):
+            notes.append(f"{len(self.headings) - headings_shown} more headings need a larger max_bytes.")
+        if headings_shown and not self.is_complete:
+            notes.append(f"The headings cover only the first {self.total:,} chunks.")
+        return notes
+
+
+@dataclass(frozen=True)
+class DocumentWriter:
+    """Writes as many whole chunks as fit the budget. A chunk is cut only if it does not fit by itself."""
+
+    document: Document
+    sources: Sources
+    budget: Budget
+    call_notes: Sequence[str]  # Added to every result, if there is room.
+
+    def row(self, chunk: Chunk) -> Json:
+        fields = {"id": chunk.id, "content": without_noise(chunk.content), **self.sources.location(chunk)}
+        return fields | non_empty(unordered=chunk.position is None)
+
+    def write_empty(self, listed: int, start: int = 1, pages: Json | None = None) -> str:
+        """Explain why there is no text from `start` on. `listed` is RAGFlow's chunk count, disabled chunks included."""
+        if not listed:
+            cause = "It is not parsed yet, or its parsing failed."
+            if self.document.reason:
+                cause = f"Its parsing failed: {quote(self.document.reason, self.budget.name_bytes)}."
+            note = f"This document has no chunks, so there is no text to read. {cause}"
+        elif start == 1:
+            note = "There is no text to read: the document, or each of its chunks, is disabled in RAGFlow."
+        else:
+            note = f"There is no enabled chunk at start={start} or later. RAGFlow lists {listed} in all."
+        return to_json(self._result([], paging_notes=[note], pagination=pages))
+
+    def write_around(self, before: list[Chunk], chunk: Chunk, after: list[Chunk], notes: Sequence[str]) -> str:
+        """Write a chunk among its neighbors. If they do not all fit, the nearest neighbors are kept."""
+        rows = [self.row(item) for item in (*before, chunk, *after)]
+        # At equal distance, the following chunk is preferred to the preceding chunk.
+        nearest_first = sorted(range(len(rows)), key=lambda index: (abs(index - len(before)), -index))
+        needed = enough_for(size(to_json(rows)))
+
+        def write(count: int) -> str:
+            shown = [rows[index] for index in sorted(nearest_first[:count])]
+            left_out = len(rows) - count
+            paging_notes = [f"{left_out} of the neighbors did not fit: pass max_bytes={needed}."] if left_out else []
+            return self._serialize(self._result(shown, notes, paging_notes), f"chunk_id={chunk.id}")
+
+        return self.budget.fullest(len(rows), write)
+
+    def write_in_order(self, rows: list[Json], starts: list[int], reaches_end: bool) -> str:
+        """Write consecutive chunks and the call that continues them. `starts` has each row's `start` argument."""
+
+        def write(count: int) -> str:
+            next_start = starts[count] if count < len(rows) else None
+            next_call = "End of the document."
+            if next_start:
+                next_call = f"Continue with ragflow_read, document_id={self.document.id} and start={next_start}"
+            result = self._result(rows[:count], _order_notes(rows[:count]), [next_call], next_start=next_start)
+            return self._serialize(result, f"chunk_id={rows[0]['id']}")
+
+        # If the document continues, the last row is held back. It only provides `next_start`.
+        return self.budget.fullest(len(rows) if reaches_end else len(rows) - 1, write)
+
+    def write_page(self, scan: DocumentScan, listed: int) -> str:
+        """Write a numbered page. Space goes to its first chunk, then to the headings, then to the other chunks."""
+        paging = scan.paging
+        rows = [self.row(chunk) for chunk in scan.page]
+        first_chunk_arguments = f"page={paging.offset + 1}, page_size=1"
+
+        def pagination_after(count: int) -> Json:
+            has_more = paging.offset + count < scan.total or not scan.is_complete
+            return pagination(paging.page, paging.page_size, scan.total, has_more, "total_chunks")
+
+        if not scan.total:
+            return self.write_empty(listed, pages=pagination_after(0))
+
+        def result(count: int, headings: list[Json]) -> Json:
+            notes = [*_order_notes(rows), *scan.notes(len(headings))]
+            paging_notes = [left_out_note(len(rows) - count, paging.offset + count)] if count < len(rows) else []
+            return self._result(rows[:count], notes, paging_notes, headings, pagination=pagination_after(count))
+
+        is_cut = bool(rows) and not self.budget.fits(to_json(result(1, [])))
+
+        def headings_fit(headings: list[Json]) -> bool:
+            heading_bytes = size(to_json(headings))
+            if is_cut:  # The chunk must get at least as many bytes as the headings.
+                without_content = _without_content(result(1, headings), first_chunk_arguments)
+                return heading_bytes <= self.budget.left_after(to_json(without_content))
+            is_within_share = heading_bytes <= self.budget.share(_HEADINGS_SHARE)
+            return is_within_share and self.budget.fits(to_json(result(1, headings)))
+
+        count = largest_count(len(scan.headings), lambda count: headings_fit(_top_headings(scan.headings, count)))
+        headings = _top_headings(scan.headings, count)
+        if not headings_fit(headings):
+            headings = []
+        return self.budget.fullest(
+            len(rows), lambda count: self._serialize(result(count, headings), first_chunk_arguments)
+        )
+
+    def _result(
+        self,
+        rows: list[Json],
+        notes: Sequence[str] = (),
+        paging_notes: Sequence[str] = (),
+        headings: Sequence[Json] = (),
+        **fields: object,
+    ) -> Json:
+        """Assemble a result. `notes` may be shortened to fit. `paging_notes` come last and are never shortened."""
+        all_notes = [*self.budget.short_notes([*notes, *self.call_notes]), *paging_notes]
+        source = self.sources.of_document(self.document)
+        return {**source, **non_empty(headings=headings), "chunks": rows, **non_empty(**fields, notes=all_notes)}
+
+    def _serialize(self, result: Json, chunk_arguments: str) -> str:
+        """Serialize a result, and cut its chunk if it has only one and is too large.
+
+        `chunk_arguments` are the tool arguments that select that chunk, for the note on how to get all of it.
+        """
+        text = to_json(result)
+        if len(result["chunks"]) != 1 or self.budget.fits(text):
+            return text
+        cut = _without_content(result, chunk_arguments)
+        room = self.budget.left_after(to_json(cut))
+        cut["chunks"][0]["content"] = clip(result["chunks"][0]["content"], room)
+        return to_json(cut)
+
+
+def _without_content(result: Json, chunk_arguments: str) -> Json:
+    """Copy a result of one chunk, with that chunk emptied and marked as cut."""
+    (row,) = result["chunks"]
+    needed = enough_for(size(to_json(row)))
+    note = f"The chunk is cut. For all of it, pass {chunk_arguments} and max_bytes={needed}."
+    return result | {"chunks": [row | {"content": "", "truncated": True}], "notes": [note, *result.get("notes", ())]}
+
+
+def _order_notes(rows: list[Json]) -> list[str]:
+    return [_UNORDERED] if any("unordered" in row for row in rows) else []
 
 
 def _is_prose(file_name: str) -> bool:
-    """In source code, # starts a comment."""
+    """Return whether the file can have headings. In source code, # starts a comment instead."""
     suffix = PurePosixPath(file_name.lower().removesuffix(".txt")).suffix
-    return suffix in _PROSE_FILES or not suffix[1:].isalpha()
+    return suffix in _PROSE_SUFFIXES or not suffix[1:].isalpha()  # The ".2" in "Guide 1.2" is not a file type.
 
 
-def _headings(text: str, number: int) -> list[Json]:
+def _find_headings(text: str, chunk_number: int) -> list[Json]:
     headings = []
     for match in _HEADING.finditer(text):
-        if title := match["marked"] or match["underlined"]:
-            level = len(match["marks"]) if match["marks"] else 1 if match["underline"][0] in "=*" else 2
-            headings.append({"text": clip(title.strip(), _HEADING_BYTES), "level": level, "chunk": number})
+        if match["marked"]:
+            title, level = match["marked"], len(match["marks"])
+        elif match["underlined"]:
+            title, level = match["underlined"], 1 if match["underline"][0] in "=*" else 2
+        else:  # A code block.
+            continue
+        headings.append({"text": clip(title.strip(), _HEADING_BYTES), "level": level, "chunk": chunk_number})
     return headings
 
 
-def write(text: Text, sources: Sources, budget: Budget, notes: Sequence[str]) -> str:
-    """The first chunk comes before the headings, and they before the other chunks."""
-    paging = text.paging
-    rows = [DocumentWriter(text.document, sources, budget).row(chunk) for chunk in text.page]
-
-    def page(shown: list[Json], headings: list[Json], *cuts: str) -> str:
-        end = paging.offset + len(shown)
-        if len(shown) < len(rows):
-            cuts += (left_out_note(len(rows) - len(shown), end),)
-        has_more = end < text.total or not text.is_complete
-        pages = pagination(paging.page, paging.page_size, text.total, has_more, "total_chunks")
-        fields = {**sources.of_document(text.document), **non_empty(headings=headings), "chunks": shown}
-        said = [*budget.short_notes([*_notes(text, headings), *notes]), *cuts]
-        return to_json({**fields, "pagination": pages, **non_empty(notes=said)})
-
-    first_alone = page(rows[:1], [])
-    if budget.fits(first_alone) or not rows:
-        room = min(budget.share(_HEADINGS_SHARE), budget.left_after(first_alone) - _BYTES_AROUND_HEADINGS)
-        headings = _fewer(text.headings, room)
-        return budget.fullest(len(rows), lambda count: page(rows[:count], headings))
-    needed = enough_for(size(first_alone))
-    cut = f"The chunk is cut. For all of it, pass page={paging.offset + 1}, page_size=1 and max_bytes={needed}."
-    row = rows[0] | {"content": "", "truncated": True}
-    headings = _fewer(text.headings, budget.left_after(page([row], [], cut)) // 2 - _BYTES_AROUND_HEADINGS)
-    content = clip(rows[0]["content"], budget.left_after(page([row], headings, cut)))
-    return page([row | {"content": content}], headings, cut)
-
-
-def _fewer(headings: list[Json], room: int) -> list[Json]:
-    """The headings that fit, those of the highest levels first."""
-    places = sorted(range(len(headings)), key=lambda place: headings[place]["level"])
-
-    def first(count: int) -> list[Json]:
-        return [headings[place] for place in sorted(places[:count])]
-
-    fitting = first(largest_count(len(places), lambda count: size(to_json(first(count))) <= room))
-    return fitting if size(to_json(fitting)) <= room else []
-
-
-def _notes(text: Text, headings: Sequence[Json]) -> list[str]:
-    if not text.total:
-        reason = f" RAGFlow says: {text.document.reason}" if text.document.reason else ""
-        return [f"This document has no text to read. It is disabled, not parsed yet, or its parsing failed.{reason}"]
-    if not text.page:
-        return [f"Page {text.paging.page} is past the end."]
-    notes = [UNORDERED] if any(chunk.position is None for chunk in text.page) else []
-    if headings:
-        notes.append(HOW_TO_JUMP)
-    if len(headings) < len(text.headings):
-        notes.append(f"{len(text.headings) - len(headings)} more headings need a larger max_bytes.")
-    if headings and not text.is_complete:
-        notes.append(f"The headings are those of the first {text.total:,} chunks.")
-    return notes
+def _top_headings(headings: list[Json], count: int) -> list[Json]:
+    """Select `count` headings, preferring the outermost levels, and return them in document order."""
+    by_level = sorted(range(len(headings)), key=lambda index: headings[index]["level"])
+    return [headings[index] for index in sorted(by_level[:count])]

@@ -1,59 +1,64 @@
-"""A page of hits, fitted to its size budget."""
+"""Fitting a page of hits to its budget, and the steps that the `compact` format shares with the other formats."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from connector import limits
 from connector.call import Call
-from connector.errors import ConnectorError
 from connector.excerpts import select
 from connector.excerpts.excerpt import GAP, Cost
 from connector.excerpts.structure import may_continue
 from connector.output import formats
 from connector.output.budget import Budget, enough_for, largest_count, left_out_note, notes_within
 from connector.output.formats import Format, ShownHit, View
+from connector.output.sources import look_up_documents
 from connector.retrieval import neighbors
 from connector.retrieval.neighbors import HitText
 from connector.retrieval.pipeline import Results
-from connector.tasks import outcome, together
 from connector.text import clip, size
 
+TEXT_SHARE = 1 / 2  # Metadata is dropped and names are shortened if the hits' text would get less of the budget.
 _QUESTION_BYTES = 200
 _NAME_BYTES = 400
 _SHORT_NAME_BYTES = 60
-_TEXT_SHARE = 0.5  # Metadata and long names give way before the text gets less.
-_NOTES_ALONE_SHARE = 1 / 3  # With no hits to show.
-_SMALL_BUDGET = 2000  # Up to here, no room goes to a hint.
+_EMPTY_PAGE_NOTES_SHARE = 1 / 3
 
 
 async def write_full(call: Call, results: Results) -> str:
-    hit_texts = neighbors.hit_texts(results.neighborhoods)
-    wanted = {(hit.chunk.dataset_id, hit.chunk.document_id) for hit in results.hits if hit.chunk.document_id}
-    found = await together(outcome(call.ragflow.document(*ids)) for ids in wanted)
-    details = {document.id: row for pairs in found if isinstance(pairs, list) for document, row in pairs}
-    failures = [f"Some document_metadata is missing. {error}" for error in found if isinstance(error, ConnectorError)]
-    view = View(results, _whole(hit_texts), results.notes + failures[:1], results.arguments.question, _NAME_BYTES, True)
-    return formats.full(view, details)
+    """Write the `full` format, which has no size limit and includes the details of each hit's document."""
+    found, error = await look_up_documents(call, (hit.chunk for hit in results.hits), call.settings.timeout)
+    notes = [*results.notes, f"Some document_metadata is missing. {error}"] if error else results.notes
+    entries = _uncut_entries(neighbors.hit_texts(results.neighborhoods))
+    view = View(results, entries, notes, results.arguments.question, _NAME_BYTES, with_metadata=True)
+    return formats.full(view, {document.id: details for document, details in found})
 
 
-def _whole(hit_texts: Iterable[HitText]) -> list[ShownHit]:
+def _uncut_entries(hit_texts: Iterable[HitText]) -> list[ShownHit]:
     return [ShownHit(hit_text, "".join(piece.text for piece in hit_text.pieces), False) for hit_text in hit_texts]
 
 
-def whole_view(call: Call, results: Results, hit_texts: Iterable[HitText], budget: Budget) -> View:
+def uncut_view(call: Call, results: Results, hit_texts: Iterable[HitText], budget: Budget) -> View:
+    """Build the view that has the complete text and metadata of every hit."""
     question = clip(results.arguments.question, min(_QUESTION_BYTES, budget.name_bytes))
-    return View(results, _whole(hit_texts), results.notes, question, _NAME_BYTES, True, call.settings)
+    entries = _uncut_entries(hit_texts)
+    return View(results, entries, results.notes, question, _NAME_BYTES, with_metadata=True, settings=call.settings)
 
 
-def may_fit(view: View, budget: Budget) -> bool:
-    """A quick test that saves writing a page that is far too large."""
-    return sum(len(entry.content) for entry in view.entries) < budget.max_bytes
+def write_uncut(view: View, budget: Budget, write: Callable[[View], str]) -> str | None:
+    """Write the view without cutting any hit. Return None if the hits do not fit."""
+    # Counting characters first avoids writing a page that is far too large.
+    may_fit = sum(len(entry.content) for entry in view.entries) < budget.max_bytes
+    if may_fit and budget.fits(text := write(with_neighbors_note(view))):
+        return text
+    if not view.entries:  # There are no hits, so the notes are too long.
+        return write(replace(view, notes=notes_within(view.notes, budget.share(_EMPTY_PAGE_NOTES_SHARE))))
+    return None
 
 
 def with_neighbors_note(view: View) -> View:
-    """The view with a note on the hits whose text is shown up to where RAGFlow may have cut a list."""
+    """Add a note if a hit's shown text ends in a list, table or code block that may continue in the next chunk."""
     if view.results.arguments.neighbors:
         return view
     ranks = [
@@ -63,16 +68,12 @@ def with_neighbors_note(view: View) -> View:
     ]
     if not ranks:
         return view
-    note = f"A list, table or listing may go on after hit {','.join(ranks)}: repeat with neighbors=1."
+    note = f"A list, table or code block may continue after hit {','.join(ranks)}: repeat with neighbors=1."
     return replace(view, notes=[*view.notes, note])
 
 
-def notes_alone(view: View, budget: Budget) -> View:
-    return replace(view, notes=notes_within(view.notes, budget.share(_NOTES_ALONE_SHARE)))
-
-
-def leaner_views(view: View, budget: Budget) -> list[View]:
-    """Ever leaner: with short notes, without metadata, and with short names."""
+def reduced_views(view: View, budget: Budget) -> list[View]:
+    """Return ever smaller versions of the view: with short notes, then without metadata, then with short names."""
     views = [replace(view, notes=budget.short_notes(view.notes))]
     if any(hit.chunk.metadata for hit in view.results.hits):
         notes = budget.short_notes([*view.notes, "Metadata is left out to fit."])
@@ -81,28 +82,31 @@ def leaner_views(view: View, budget: Budget) -> list[View]:
 
 
 def whole_hit_advice(call: Call, results: Results, cost: Cost, budget: Budget) -> str:
-    """How to get any one hit of the page whole."""
-    largest = max(
-        sum(cost(f"{chunk.content[: limits.LARGEST_BUDGET]}\n") for chunk in around.chunks)
-        + size(str(around.hit.chunk.metadata))
-        for around in results.neighborhoods
+    """Describe the call that returns a single hit uncut, with a `max_bytes` that suits the page's largest hit."""
+    hit_bytes = 0
+    for neighborhood in results.neighborhoods:
+        text_bytes = sum(cost(f"{chunk.content[: limits.LARGEST_BUDGET]}\n") for chunk in neighborhood.chunks)
+        hit_bytes = max(hit_bytes, text_bytes + size(str(neighborhood.hit.chunk.metadata)))
+    also_in_bytes = max(
+        sum(size(copy.document_name) for copy in hit.copies[: formats.MAX_ALSO_IN]) for hit in results.hits
     )
-    copies = max(sum(size(copy.document_name) for copy in hit.copies[: formats.MOST_COPIES]) for hit in results.hits)
-    needed = enough_for(largest + copies + size(str(results.notes)))
-    raised = f", with max_bytes={needed}" if needed > budget.max_bytes else ""
-    read = call.hint("read", "ragflow_read reads on from a hit.") if budget.max_bytes > _SMALL_BUDGET else ""
-    return f"repeat with page_size=1 and page=<its rank>{raised}.{read}"
+    needed = enough_for(hit_bytes + also_in_bytes + size(str(results.notes)))
+    larger_budget = f", with max_bytes={needed}" if needed > budget.max_bytes else ""
+    read_hint = call.hint("read", "ragflow_read continues from a hit.")
+    return f"repeat with page_size=1 and page=<its rank>{larger_budget}.{read_hint}"
 
 
-class _Frame(NamedTuple):
+class _Layout(NamedTuple):
+    """A view, and the space that its fields and notes leave for the hits' text."""
+
     view: View
-    room: int  # The bytes left for text if every hit is marked as cut and the notes are at their longest.
-    is_enough: bool  # That room has some bytes for each hit.
+    room: int  # In bytes, for the worst case in which every hit is marked as cut.
+    is_enough: bool  # The room allows at least a short excerpt of each hit.
 
 
 @dataclass(frozen=True)
-class Page:
-    """In a format that shows every hit."""
+class HitPage:
+    """A page of hits in `json` or `markdown`. These formats list a hit even if none of its text fits."""
 
     call: Call
     results: Results
@@ -110,61 +114,60 @@ class Page:
     budget: Budget
 
     def write(self) -> str:
-        view = whole_view(self.call, self.results, neighbors.hit_texts(self.results.neighborhoods), self.budget)
-        if may_fit(view, self.budget) and self.budget.fits(text := self.format.write(with_neighbors_note(view))):
+        view = uncut_view(self.call, self.results, neighbors.hit_texts(self.results.neighborhoods), self.budget)
+        if (text := write_uncut(view, self.budget, self.format.write)) is not None:
             return text
-        if not view.entries:
-            return self.format.write(notes_alone(view, self.budget))
 
-        frame = self._richest_frame(view)
-        if not frame.is_enough:
-            lean = frame.view
-            count = largest_count(len(lean.entries), lambda count: self._first(lean, count).is_enough)
-            frame = self._first(lean, count)
-        view = frame.view
+        view, room, _ = self._choose_layout(view)
         hits = [entry.passage.pieces for entry in view.entries]
-        contents = select.fit(hits, frame.room, self.format.cost, self.results.arguments.wordings_by_question)
+        contents = select.fit(hits, room, self.format.cost, self.results.arguments.wordings_by_question)
         entries = [
             ShownHit(entry.passage, content, content != entry.content)
             for entry, content in zip(view.entries, contents, strict=True)
         ]
-        cut = [rank for rank, entry in enumerate(entries, self.results.first_rank) if entry.truncated]
+        cut_ranks = [rank for rank, entry in enumerate(entries, self.results.first_rank) if entry.truncated]
         view = replace(view, entries=entries)
-        return self.format.write(replace(view, notes=self._notes(view, _ranges(cut))))
+        return self.format.write(replace(view, notes=self._notes(view, _format_ranges(cut_ranks))))
 
-    def _richest_frame(self, view: View) -> _Frame:
-        """The richest view whose fields leave enough of the budget to the text."""
-        for frame in map(self._frame, leaner_views(view, self.budget)):
-            if frame.is_enough and frame.room >= self.budget.share(_TEXT_SHARE):
+    def _choose_layout(self, view: View) -> _Layout:
+        """Choose the most detailed view that leaves enough room for text. As a last resort, drop the last hits."""
+        for layout in map(self._measure, reduced_views(view, self.budget)):
+            if layout.is_enough and layout.room >= self.budget.share(TEXT_SHARE):
                 break
-        return frame
+        if layout.is_enough:
+            return layout
 
-    def _first(self, view: View, count: int) -> _Frame:
-        return self._frame(replace(view, entries=_whole(neighbors.hit_texts(self.results.neighborhoods[:count]))))
+        def with_first(count: int) -> _Layout:
+            entries = _uncut_entries(neighbors.hit_texts(self.results.neighborhoods[:count]))
+            return self._measure(replace(layout.view, entries=entries))
 
-    def _frame(self, view: View) -> _Frame:
+        return with_first(largest_count(len(view.entries), lambda count: with_first(count).is_enough))
+
+    def _measure(self, view: View) -> _Layout:
+        """Write the view without any text, to find out how many bytes remain for the text."""
         ranks = range(self.results.first_rank, self.results.first_rank + len(view.entries))
-        blank = [ShownHit(entry.passage, "", True) for entry in view.entries]
-        notes = self._notes(view, ",".join(map(str, ranks)))
-        room = self.budget.left_after(self.format.write(replace(view, entries=blank, notes=notes)))
+        blank_entries = [ShownHit(entry.passage, "", True) for entry in view.entries]
+        longest_notes = self._notes(view, ",".join(map(str, ranks)))
+        room = self.budget.left_after(self.format.write(replace(view, entries=blank_entries, notes=longest_notes)))
         pieces = [piece for entry in view.entries for piece in entry.passage.pieces]
-        return _Frame(view, room, room >= select.least_room(pieces, self.format.cost))
+        return _Layout(view, room, room >= select.least_room(pieces, self.format.cost))
 
     @cached_property
     def _advice(self) -> str:
         return whole_hit_advice(self.call, self.results, self.format.cost, self.budget)
 
-    def _notes(self, view: View, cut: str) -> list[str]:
+    def _notes(self, view: View, cut_ranks: str) -> list[str]:
+        """Return the view's notes, followed by the notes about hits that were cut or dropped."""
         notes = list(with_neighbors_note(view).notes)
-        if cut:
-            notes.append(f"Hits {cut} are excerpts. For one of them whole, {self._advice}")
+        if cut_ranks:
+            notes.append(f"Hits {cut_ranks} are excerpts. For a hit's full text, {self._advice}")
         if left_out := len(self.results.neighborhoods) - len(view.entries):
             notes.append(left_out_note(left_out, shown=self.results.first_rank - 1 + len(view.entries)))
         return notes
 
 
-def _ranges(numbers: Sequence[int]) -> str:
-    """1,2,3,5 as "1-3,5"."""
+def _format_ranges(numbers: Sequence[int]) -> str:
+    """Format ascending numbers such as 1, 2, 3, 5 as "1-3,5"."""
     ranges: list[list[int]] = []
     for number in numbers:
         if ranges and ranges[-1][-1] == number - 1:

@@ -1,12 +1,13 @@
-"""HTML tables rewritten as Markdown tables, which take fewer bytes."""
+"""Converting HTML tables to Markdown tables, which take fewer bytes."""
 
 import re
+from itertools import takewhile
 
 from connector.excerpts.markup import HTML_ROW, LISTING
 
 _ROWS = re.compile(
     rf"""
-    {LISTING}  # A table within a listing is code.
+    {LISTING}  # Code blocks are matched first, so that a table inside a code block is left unchanged.
     | (?P<rows>
         (?: <table\b[^<>]*+> \s*+ (?: <caption\b[^<>]*+> (?P<caption>[^<]*+) </caption> \s*+ )? )?
         (?: (?: </?t(?:head|body|foot)\b[^<>]*+> \s*+ ){{0,2}}+ {HTML_ROW} \s*+ )++
@@ -17,40 +18,46 @@ _ROWS = re.compile(
 _CELL = re.compile(r"<t([dh])\b([^<>]*+)>([^<]*+(?:<(?!/?t[dh]\b)[^<]*+)*+)")
 _SPAN = re.compile(r"""(col|row)span\s*=\s*["']?(\d{1,2})""")
 _BREAK = re.compile(r"(?:\s|<br\s*/?>)+")
-_MAX_CELLS = 200  # In a row. A wider table stays HTML.
+_MAX_CELLS = 200  # A table stays HTML if any row has more cells than this.
 _MAX_GROWTH = 3  # A table stays HTML if repeating its merged cells would multiply its size by more than this.
 
 
 def with_pipes(text: str) -> str:
-    """The text with its HTML tables as Markdown writes them."""
-    return _ROWS.sub(_table, text) if "</tr>" in text else text
+    """Convert the HTML tables in the text to Markdown tables."""
+    return _ROWS.sub(_convert_table, text) if "</tr>" in text else text
 
 
-def _table(match: re.Match[str]) -> str:
+def _convert_table(match: re.Match[str]) -> str:
+    """Convert the matched rows. A code block, or a table that is unsuitable, is returned unchanged."""
     if not match["rows"]:
         return match[0]
     rows = [_CELL.findall(row) for row in match["rows"].split("</tr>")[:-1]]
     if not all(0 < len(row) <= _MAX_CELLS for row in rows):
         return match[0]
-    above: dict[int, tuple[str, int]] = {}  # By column, a merged cell and the last row that it reaches.
+    above: dict[int, tuple[str, int]] = {}  # For each column, the latest cell's text and the last row that it spans.
     lines, room = [], _MAX_GROWTH * len(match[0])
     for number, row in enumerate(rows):
         lines.append("|" + "|".join(_cells(row, number, above)) + "|")
         room -= len(lines[-1])
         if room < 0:
             return match[0]
-    header = next((number for number, row in enumerate(rows) if any(kind == "d" for kind, _, _ in row)), len(rows))
-    if header:
-        lines.insert(header, "|-" * (lines[header - 1].count("|") - 1) + "|")
+    header_rows = len(list(takewhile(_is_header, rows)))
+    if header_rows:
+        columns = lines[header_rows - 1].count("|") - 1
+        lines.insert(header_rows, "|-" * columns + "|")
     if match["caption"]:
         lines.insert(0, match["caption"])
     if match.start() and match.string[match.start() - 1] != "\n":
-        lines.insert(0, "")
+        lines.insert(0, "")  # The table must start on its own line.
     return "\n".join(lines) + "\n"
 
 
+def _is_header(row: list[tuple[str, str, str]]) -> bool:
+    return all(tag == "h" for tag, _, _ in row)
+
+
 def _cells(row: list[tuple[str, str, str]], number: int, above: dict[int, tuple[str, int]]) -> list[str]:
-    """The row's texts, each in its own column. A merged cell is repeated in each of its rows and columns."""
+    """Return the row's text for each column, and update `above`. A merged cell repeats wherever it spans."""
     cells: list[str] = []
 
     def add_from_above() -> None:

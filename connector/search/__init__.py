@@ -1,4 +1,4 @@
-"""The modules that release 0.1.0 had in this package, for programs that import them. The server never loads this."""
+"""Aliases for the modules that release 0.1.0 had in this package. The server itself never imports them."""
 
 import sys
 from collections.abc import Iterable
@@ -12,14 +12,17 @@ def _short_notes(notes: Iterable[str], max_bytes: int) -> list[str]:
     return Budget(max_bytes).short_notes(notes)
 
 
-def _module(name: str, /, *homes: str, **renamed: str) -> None:
-    """Make the old module `name` from all that its new `homes` hold, and from the old names of what was `renamed`."""
+def _module(name: str, /, *sources: str, **renamed: str) -> None:
+    """Register the old module `name`, with every public name of the modules in `sources`.
+
+    `renamed` maps further old names to their current location, written as "module:name".
+    """
     module = ModuleType(f"{__name__}.{name}")
-    for home in homes:
-        contents = vars(resolve_name(f"connector.{home}:"))
+    for source in sources:
+        contents = vars(resolve_name(f"connector.{source}:"))
         vars(module).update({key: value for key, value in contents.items() if not key.startswith("_")})
-    for old_name, place in renamed.items():
-        setattr(module, old_name, resolve_name(f"connector.{place}"))
+    for old_name, location in renamed.items():
+        setattr(module, old_name, resolve_name(f"connector.{location}"))
     sys.modules[module.__name__] = globals()[name] = module
 
 

@@ -1,4 +1,4 @@
-"""The line functions of release 0.1.0, on top of today's scorer."""
+"""The line functions of release 0.1.0, implemented with the current scorer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,11 +24,12 @@ Part = tuple[Piece, list[Line]]
 
 
 def split(text: str, terms: Sequence[str], longest: int, cost: Cost) -> list[Line]:
-    """Lines of at most `longest` bytes."""
+    """Split the text into lines that cost at most `longest` bytes. `terms` is unused, and kept for old callers."""
     return [Line(part, cost(part)) for unit in units.split(text) for part in _cut(unit.text, longest, cost)]
 
 
 def _cut(text: str, longest: int, cost: Cost) -> list[str]:
+    """Split the text between clauses, recursively, until every part costs at most `longest` bytes."""
     if cost(text) <= longest or len(text) == 1:
         return [text]
     clauses = units.clauses(text, max(len(text) * longest // cost(text), 1))
@@ -36,12 +37,12 @@ def _cut(text: str, longest: int, cost: Cost) -> list[str]:
 
 
 def terms(question: str) -> list[str]:
-    """Rough stems of the question's words."""
+    """Return approximate stems of the question's words."""
     return [stem.strip() for stem in Terms(question).stems]
 
 
 def weigh(parts: Sequence[Part], stems: dict[str, list[str]]) -> None:
-    """Give each line its highest probability of answering one of the questions in `stems`."""
+    """Set each line's `value` to its highest probability of answering any of the questions in `stems`."""
     for question, words in stems.items():
         for piece, lines in parts:
             if question in piece.questions:

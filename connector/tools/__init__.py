@@ -1,4 +1,4 @@
-"""The tools. Each is the `TOOL` of the module that its key names, and `connector.settings` lists the keys."""
+"""The MCP tools. `connector.settings` lists their keys, and the module named by a key defines its `TOOL`."""
 
 from importlib import import_module
 
@@ -6,5 +6,5 @@ from connector.tools.base import Tool
 
 
 def load(keys: tuple[str, ...]) -> tuple[Tool, ...]:
-    """By name, so that a tool that is off is never imported."""
+    """Import the tools with these keys. Disabled tools are not imported, which keeps startup fast."""
     return tuple(import_module(f"{__name__}.{key}").TOOL for key in keys)

@@ -1,4 +1,4 @@
-"""What a tool declares. The MCP schemas, tools.json and docs/arguments.md all come from it."""
+"""The definition of a tool. The MCP schemas, tools.json and docs/arguments.md are generated from it."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -12,19 +12,19 @@ from connector.models import Reply
 from connector.settings import Settings
 from connector.tools.schema import input_schema
 
-# VS Code runs such a tool without asking first, and shows its result without asking after.
+# With these hints, VS Code asks the user to confirm neither the call nor its result.
 READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
 @dataclass(frozen=True)
 class Tool:
-    key: str  # Its name in RAGFLOW_TOOLS, and its module's.
+    key: str  # The tool's name in RAGFLOW_TOOLS, which is also the name of its module.
     title: str
     description: str
     arguments: type[Arguments]
     run: Callable[[Call, Any], Awaitable[Reply]]
-    slow: bool = False  # Sends progress while it waits.
-    # A tool that states nothing is taken by clients to write.
+    slow: bool = False  # The server sends progress notifications while a slow tool runs.
+    # Clients assume that a tool without annotations modifies data.
     annotations: types.ToolAnnotations = field(default_factory=types.ToolAnnotations, hash=False)
 
     @property

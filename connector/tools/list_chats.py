@@ -3,11 +3,11 @@
 from connector.arguments import ListArguments
 from connector.call import Call
 from connector.models import Json, Reply
-from connector.output import lists
+from connector.output.list_page import ListPage
 from connector.scope import chats, resolve
 from connector.tools.base import READ_ONLY, Tool
 
-_IF_EMPTY = "This key has no chat assistants that may be used here. Search with ragflow_retrieval."
+_NO_CHATS = "This API key has no chat assistants that this server may use. Search with ragflow_retrieval instead."
 
 
 async def list_chats(call: Call, arguments: ListArguments) -> Reply:
@@ -20,18 +20,16 @@ async def list_chats(call: Call, arguments: ListArguments) -> Reply:
             "description": chat.description,
             "datasets": [dataset_names.get(id, id) for id in chat.dataset_ids or ()],
         }
-        for chat in allowed
+        for chat in allowed[arguments.offset : arguments.offset + arguments.page_size]
     ]
-    listing = lists.page_of("chats", rows, arguments, _IF_EMPTY)
-    if call.settings.format == "full":
-        return Reply(lists.write_lines(listing, arguments))
-    return Reply(lists.write(call, listing, arguments))
+    page = ListPage("chats", rows, len(allowed), arguments, _NO_CHATS)
+    return Reply(page.write_lines() if call.settings.format == "full" else page.write(call))
 
 
 TOOL = Tool(
     key="list_chats",
     title="List RAGFlow assistants",
-    description="List the chat assistants and the datasets that each draws on.",
+    description="List the chat assistants and the datasets that each one uses.",
     arguments=ListArguments,
     run=list_chats,
     annotations=READ_ONLY,

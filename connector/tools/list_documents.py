@@ -5,18 +5,18 @@ from pydantic import Field
 from connector import limits
 from connector.arguments import Integer, ListArguments, Name, SoughtName
 from connector.call import Call
-from connector.models import Document, Json, Reply, without_outline
-from connector.output import lists
-from connector.output.budget import non_empty
-from connector.scope import resolve, status
+from connector.models import Reply
+from connector.output.list_page import ListPage
+from connector.scope import resolve
 from connector.text import quote
+from connector.tools import catalog
 from connector.tools.base import READ_ONLY, Tool
 
 
 class DocumentListArguments(ListArguments, frozen=True):
     dataset_id: Name = Field(description="The dataset's name or id.")
-    name_contains: SoughtName = Field("", description="Part of the file name, not of the content.")
-    page_size: Integer = Field(20, ge=1, le=limits.PAGE_SIZE, description="Rows a page.")
+    name_contains: SoughtName = Field("", description="Text to find in file names. Content is not searched.")
+    page_size: Integer = Field(20, ge=1, le=limits.PAGE_SIZE, description="Rows per page.")
 
 
 async def list_documents(call: Call, arguments: DocumentListArguments) -> Reply:
@@ -28,27 +28,12 @@ async def _list(call: Call, arguments: DocumentListArguments) -> Reply:
     documents, total = await call.ragflow.document_page(
         dataset.id, arguments.name_contains, arguments.page, arguments.page_size
     )
-    if_empty = "The dataset has no documents. Upload some in RAGFlow."
+    empty_note = catalog.NO_DOCUMENTS
     if arguments.name_contains:
         part = quote(arguments.name_contains)
-        if_empty = f"No file name contains {part}. To search the content, use ragflow_retrieval."
-    index = (await status.of_datasets(call, [dataset])).get(dataset.id, status.Status())
-    notes = [index.sentence()] if index.parsing or index.failed else []
-    listing = lists.Listing("documents", [_row(document) for document in documents], total, if_empty, notes)
-    facts = non_empty(parsing=index.parsing, failed=index.failed, updated=status.utc(index.updated_ms))
-    return Reply(lists.write(call, listing, arguments, **facts))
-
-
-def _row(document: Document) -> Json:
-    return {
-        "name": document.name,
-        "id": document.id,
-        "state": document.state,
-        **non_empty(reason=document.reason),
-        "chunk_count": document.chunk_count,
-        **non_empty(updated=status.utc(document.updated_ms), disabled=not document.enabled),
-        **non_empty(metadata=without_outline(document.metadata)),
-    }
+        empty_note = f"No file name contains {part}. To search the content, use ragflow_retrieval."
+    page = ListPage("documents", catalog.document_rows(documents, [dataset]), total, arguments, empty_note)
+    return Reply(await catalog.write_documents(call, page, status_of=[dataset]))
 
 
 TOOL = Tool(

@@ -1,4 +1,4 @@
-"""`ragflow_retrieval`: the one tool that is always on."""
+"""`ragflow_retrieval`: the search tool, which is always enabled."""
 
 import asyncio
 
@@ -20,14 +20,14 @@ async def retrieval(call: Call, arguments: SearchArguments) -> Reply:
 
 
 async def _write(call: Call, results: Results) -> str:
-    name = results.arguments.format or call.settings.format
-    if name == "full":
+    format_name = results.arguments.format or call.settings.format
+    if format_name == "full":
         return await page.write_full(call, results)
     budget = Budget(results.arguments.max_bytes or call.settings.max_bytes)
-
-    if name == "compact":
+    # Choosing excerpts is CPU-bound, so it runs in a thread and does not block other calls.
+    if format_name == "compact":
         return await asyncio.to_thread(compact.write, call, results, budget)
-    return await asyncio.to_thread(lambda: page.Page(call, results, formats.BUDGETED[name], budget).write())
+    return await asyncio.to_thread(page.HitPage(call, results, formats.BUDGETED[format_name], budget).write)
 
 
 TOOL = Tool(

@@ -1,6 +1,8 @@
-"""Flat input schemas. Pydantic's own have `anyOf` and `$ref`, which some clients and Docker's catalog misread."""
+"""Generating flat JSON schemas for tool arguments.
 
-from collections.abc import Iterator
+Pydantic's own schemas use `anyOf` and `$ref`, which some clients and Docker's catalog misread.
+"""
+
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -13,8 +15,11 @@ from connector.scope.filters import OPERATORS, Filter
 _STRING = {"type": "string"}
 _CONDITION = {
     "type": "object",
-    "properties": {"name": _STRING, "comparison_operator": {**_STRING, "description": ", ".join(OPERATORS)}}
-    | {"value": {**_STRING, "description": "Text, number or YYYY-MM-DD. For in: a,b,c"}},
+    "properties": {
+        "name": _STRING,
+        "comparison_operator": {**_STRING, "description": ", ".join(OPERATORS)},
+        "value": {**_STRING, "description": "Text, number or YYYY-MM-DD. For in: a,b,c"},
+    },
     "required": ["name", "comparison_operator"],
 }
 _TYPES: dict[object, Json] = {
@@ -34,7 +39,7 @@ _TYPES: dict[object, Json] = {
 
 
 def input_schema(arguments: type[Arguments], configured: Json) -> Json:
-    """`configured` holds the defaults that come from settings."""
+    """Build a tool's input schema. `configured` contains the defaults that come from the settings."""
     fields = arguments.model_fields
     return {
         "type": "object",
@@ -44,30 +49,29 @@ def input_schema(arguments: type[Arguments], configured: Json) -> Json:
 
 
 def _property(field: FieldInfo, default: Any) -> Json:
-    schema = dict(next(_schemas(field.annotation)))
-    least, most = bounds(field)
-    words = []
-    if least is not None:
-        schema["minimum"] = 0 if takes_zero_as_absent(field) else least  # Copilot enforces it before we see a call.
-    if most is not None:
-        schema["maximum"] = most
-        words.append(f"{least} to {most}")
-    longest = next((rule.max_length for rule in field.metadata if hasattr(rule, "max_length")), None)
-    if longest and longest < limits.LIST_ITEMS:
-        words.append(f"at most {longest}")
+    """Build the schema of one argument. Its limits and default are repeated in words in the description."""
+    schema = dict(_type_schema(field.annotation))
+    minimum, maximum = bounds(field)
+    phrases = []
+    if minimum is not None:
+        # Copilot turns null into 0 and then checks the minimum itself, so the schema must allow 0.
+        schema["minimum"] = 0 if takes_zero_as_absent(field) else minimum
+    if maximum is not None:
+        schema["maximum"] = maximum
+        phrases.append(f"{minimum} to {maximum}")
+    max_length = next((rule.max_length for rule in field.metadata if hasattr(rule, "max_length")), None)
+    if max_length and max_length < limits.LIST_ITEMS:  # Only limits that a caller is likely to reach are mentioned.
+        phrases.append(f"at most {max_length}")
     if isinstance(default, int | float | str) and default != "":
         schema["default"] = default
-        words.append(f"default {str(default).lower()}")
-    facts = f" {', '.join(words).capitalize()}." if words else ""
-    return schema | {"description": f"{field.description}{facts}"}
+        phrases.append(f"default {str(default).lower()}")
+    suffix = f" {', '.join(phrases).capitalize()}." if phrases else ""
+    return schema | {"description": f"{field.description}{suffix}"}
 
 
-def _schemas(annotation: Any) -> Iterator[Json]:
-    """The schemas of the types within an annotation, outermost first."""
+def _type_schema(annotation: Any) -> Json:
+    """Return the schema of the outermost known type, looking inside `Annotated` and optional types."""
     origin = get_origin(annotation) or annotation
     if origin is Literal:
-        yield {**_STRING, "enum": list(get_args(annotation))}
-    elif origin in _TYPES:
-        yield _TYPES[origin]
-    else:
-        yield from _schemas(get_args(annotation)[0])
+        return {**_STRING, "enum": list(get_args(annotation))}
+    return _TYPES.get(origin) or _type_schema(get_args(annotation)[0])

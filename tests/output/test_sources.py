@@ -1,4 +1,4 @@
-"""What a hit says of where it comes from."""
+"""The source fields of a hit: its pages, picture and URL."""
 
 import pytest
 from markdown_it import MarkdownIt
@@ -14,7 +14,7 @@ async def only_hit(backend, question="gasket", **settings):
     return hit
 
 
-async def test_a_plain_hit_has_none_of_these_fields(backend):
+async def test_a_plain_hit_has_no_url_page_range_or_picture(backend):
     backend.account.add("Parts").add("a.pdf", ["gasket"], positions=lambda _: [[2, 0, 9, 0, 9]])
     assert not {"url", "pages", "has_picture"} & set(await only_hit(backend))
 
@@ -69,9 +69,33 @@ async def test_a_huge_url_takes_no_room_from_the_text(backend):
 
 
 @pytest.mark.parametrize("format", ["markdown", "compact"])
-async def test_prose_has_one_link_whatever_the_url_holds(backend, format):
+async def test_text_formats_have_one_link_whatever_the_url_contains(backend, format):
     backend.account.add("Parts").add("a.md", ["gasket"], {"url": "https://wiki.example/a_b>[x](//evil.example)"})
     async with connect(backend) as assistant:
         html = MarkdownIt().render(await assistant.text(question="gasket", format=format))
     assert html.count("href") == 1
     assert 'href="https://wiki.example/a_b%3E%5Bx%5D%28//evil.example%29"' in html
+
+
+@pytest.mark.parametrize("format", ["markdown", "compact"])
+@pytest.mark.parametrize("stored", ["https://wiki.example/seal", "file:///wiki.example/seal"])
+async def test_text_formats_show_a_documents_address_once(backend, format, stored):
+    backend.account.add("Parts").add("a.md", ["gasket"], {"url": stored, "year": 2024})
+    async with connect(backend, web_url=WEB) as assistant:
+        text = await assistant.text(question="gasket", format=format)
+    assert text.count(stored) == 1
+    assert '{"year":2024}' in text or stored.startswith("file")
+
+
+async def test_json_keeps_the_url_in_both_released_fields(backend):
+    backend.account.add("Parts").add("a.md", ["gasket"], {"url": "https://wiki.example/seal"})
+    hit = await only_hit(backend)
+    assert hit["url"] == hit["metadata"]["url"] == "https://wiki.example/seal"
+
+
+async def test_reading_a_hit_gives_the_same_url_as_the_search(backend):
+    backend.account.add("Parts").add("a.md", ["gasket"], {"url": "https://wiki.example/seal"})
+    async with connect(backend, tools="read") as assistant:
+        (hit,) = (await assistant.search("gasket"))["chunks"]
+        assert (await assistant.call("read", document_id=hit["document_id"])).get("url") == hit["url"]
+        assert (await assistant.search("*", document_ids=hit["document_id"])).get("url") == hit["url"]

@@ -16,10 +16,10 @@ async def chat(ragflow):
 
 async def test_markers_become_numbered_sources(ragflow, chat):
     chat.answer = "<think>Cite [ID:1]?</think>\nA [ID:2]. B ##0$$[ID: 2]. C [ID:9]. See x[0]."
-    heard = []
+    progress_messages = []
 
     async def listen(progress, total, message):
-        heard.append(message)
+        progress_messages.append(message)
 
     async with connect(ragflow, tools="answer") as assistant:
         reply = await assistant.client.call_tool("ragflow_answer", {"question": "Why?"}, progress_callback=listen)
@@ -30,12 +30,12 @@ async def test_markers_become_numbered_sources(ragflow, chat):
         (2, "zero", 5),
     ]
     assert "does not exist" in notes(result)
-    assert heard
+    assert progress_messages
     posted = [seen.path.split("/")[3] for seen in ragflow.requests if seen.body]
     assert posted == (["openai", "chats_openai"] if ragflow.version == "0.21.1" else ["openai"])
 
 
-async def test_a_bare_marker_stays_as_it_is_and_finds_its_source(ragflow, chat):
+async def test_a_bare_marker_is_unchanged_and_its_source_is_listed(ragflow, chat):
     chat.answer = "Set gpu_ids: [0] there [ID:2]. 乙[0]."
     async with connect(ragflow, tools="answer") as assistant:
         result = await assistant.call("answer", question="Why?")
@@ -59,10 +59,10 @@ async def test_a_model_failure_inside_an_answer_is_an_error(ragflow, chat, answe
 
 
 @pytest.mark.parametrize(
-    "act", [faults.drop, faults.reply(status=429), faults.reply("<html>", 502), faults.reply("<html>")]
+    "fault", [faults.drop, faults.reply(status=429), faults.reply("<html>", 502), faults.reply("<html>")]
 )
-async def test_an_answer_is_never_retried(ragflow, chat, act):
-    ragflow.faults.append(faults.on("/completions", act))
+async def test_an_answer_is_never_retried(ragflow, chat, fault):
+    ragflow.faults.append(faults.on("/completions", fault))
     async with connect(ragflow, tools="answer") as assistant:
         await assistant.error("answer", question="Why?")
     assert len(ragflow.sent("/completions")) == 1
@@ -104,7 +104,7 @@ async def test_a_long_answer_keeps_the_budget(backend, max_bytes):
     ],
     ids=["code", "reasoning", "lookalikes", "tag in reasoning", "code at the tag", "spaced tags", "long"],
 )
-async def test_the_answers_text(backend, answer, expected):
+async def test_reasoning_is_removed_and_the_rest_of_the_answer_is_kept(backend, answer, expected):
     dataset = backend.account.datasets[0]
     backend.account.add_chat("Helper", [dataset], answer=answer, references=dataset.chunks[:3])
     async with connect(backend, tools="answer") as assistant:
@@ -132,7 +132,7 @@ async def test_the_answers_text(backend, answer, expected):
         "It prints `**ERROR**: AUTH_ERROR - bad key`.",
     ],
 )
-async def test_what_an_answer_only_talks_about_stays(backend, answer):
+async def test_tags_markers_and_errors_that_an_answer_only_mentions_are_kept(backend, answer):
     dataset = backend.account.datasets[0]
     backend.account.add_chat("Helper", [dataset], answer=answer, references=dataset.chunks[:3])
     async with connect(backend, tools="answer") as assistant:
@@ -146,3 +146,23 @@ async def test_seconds_count_the_wait_for_the_assistant(backend):
     backend.faults.append(faults.on("/completions", lambda request: asyncio.sleep(0.3)))
     async with connect(backend, tools="answer") as assistant:
         assert (await assistant.call("answer", question="Why?"))["seconds"] >= 0.3
+
+
+async def test_a_source_has_its_documents_own_url(ragflow, chat):
+    chat.references[0].document.metadata["url"] = "https://wiki.example/a"
+    chat.answer = "A [ID:0]. B [ID:1]."
+    async with connect(ragflow, tools="answer", web_url="https://rag.example") as assistant:
+        result = await assistant.call("answer", question="Why?")
+    assert [source["url"] for source in result["sources"]] == ["https://wiki.example/a"] * 2
+    assert len(ragflow.sent("/documents")) == 1
+
+
+@pytest.mark.parametrize("fault", [faults.reply(status=500), lambda request: asyncio.sleep(60)], ids=["fails", "hangs"])
+async def test_the_answer_is_returned_even_if_the_url_lookup_fails(backend, fault):
+    dataset = backend.account.datasets[0]
+    backend.account.add_chat("Helper", [dataset], answer="A [ID:0].", references=dataset.chunks[:1])
+    backend.faults.append(faults.on("/documents", fault))
+    async with connect(backend, tools="answer", timeout=1) as assistant:
+        result = await assistant.call("answer", question="Why?")
+    assert (result["answer"], len(result["sources"])) == ("A [1].", 1)
+    assert "may lack their url" in notes(result)

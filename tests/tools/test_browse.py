@@ -12,7 +12,7 @@ def year(value):
     return {"conditions": [{"name": "year", "comparison_operator": "=", "value": value}]}
 
 
-async def test_alone_it_lists_the_datasets_with_their_status(backend):
+async def test_browsing_without_arguments_lists_the_datasets_with_their_status(backend):
     backend.account.add("Scans").add("bad.pdf").state = "FAIL"
     async with connect(backend) as assistant:
         result = await assistant.search(" * ")
@@ -21,7 +21,7 @@ async def test_alone_it_lists_the_datasets_with_their_status(backend):
     assert backend.sent("/retrieval") == []
 
 
-async def test_it_lists_documents_by_dataset_and_by_metadata_across_datasets(backend):
+async def test_browsing_lists_documents_by_dataset_and_by_metadata_across_datasets(backend):
     backend.account.add("Archive", model="bge@Local").add("old.md", ["old"], {"year": 2020})
 
     async def listed(**arguments):
@@ -34,7 +34,7 @@ async def test_it_lists_documents_by_dataset_and_by_metadata_across_datasets(bac
         assert "year" in notes(await assistant.search("*", metadata_condition=year(1999)))
 
 
-async def test_it_keeps_to_the_allow_list(backend):
+async def test_browsing_respects_the_allow_list(backend):
     secret = backend.account.add("Secret").add("pay.md", ["pay"], {"year": 2020})
     async with connect(backend, datasets="Manuals") as assistant:
         assert "Secret" not in await assistant.text(question="*")
@@ -44,7 +44,7 @@ async def test_it_keeps_to_the_allow_list(backend):
 
 
 @pytest.mark.parametrize("max_bytes", [1000, 8000])
-async def test_the_notes_lead_through_a_document_in_order(ragflow, max_bytes):
+async def test_following_the_notes_reads_a_document_in_order(ragflow, max_bytes):
     texts = [f"# Part {number}\n" + "Text. " * (10 if max_bytes == 1000 else 300) for number in range(13)]
     document = ragflow.account.add("Manuals").add("guide.md", texts)
     document.chunks[4].available = False
@@ -61,7 +61,7 @@ async def test_the_notes_lead_through_a_document_in_order(ragflow, max_bytes):
     assert read == texts[:4] + texts[5:]
 
 
-async def test_headings_say_where_they_start(backend):
+async def test_each_heading_gives_the_number_of_its_chunk(backend):
     dataset = backend.account.add("Guides")
     texts = ["# Pump\nIntro", "```sh\n# no heading\n```", *(f"Step {n}" for n in range(150)), "Seals\n-----\nViton"]
     dataset.add("guide.md", texts)
@@ -74,7 +74,7 @@ async def test_headings_say_where_they_start(backend):
     assert [chunk["content"] for chunk in there["chunks"]] == texts[-1:]
 
 
-async def test_a_chunk_over_the_budget_is_cut_and_can_be_had_whole(backend):
+async def test_a_chunk_over_the_budget_is_cut_and_the_note_gives_the_budget_for_all_of_it(backend):
     text = "".join(f"# Heading {number}\n水泵\n" for number in range(900)).strip()
     backend.account.add("D" * 128).add("n" * 250 + ".md", [text, "end"])
     document = {"question": "*", "document_ids": "n" * 250 + ".md"}
@@ -91,3 +91,28 @@ async def test_a_document_with_no_text_and_a_page_past_the_end_say_so(backend):
     async with connect(backend) as assistant:
         assert "no text to read" in notes(await assistant.search("*", document_ids="new.md"))
         assert "past the end" in notes(await assistant.search("*", document_ids="pump.md", page=2))
+
+
+async def test_browsing_and_the_list_tools_give_the_same_rows_and_status(backend):
+    backend.account.datasets[0].add("bad.pdf").state = "FAIL"
+    async with connect(backend, tools="all") as assistant:
+        assert (await assistant.search("*"))["datasets"] == (await assistant.call("list_datasets"))["datasets"]
+        listed = await assistant.call("list_documents", dataset_id="Manuals")
+        browsed = await assistant.search("*", dataset_ids="Manuals")
+        ids = list({hit["document_id"] for hit in (await assistant.search())["chunks"]})
+        found_by_id = (await assistant.search("*", document_ids=ids))["documents"]
+    assert sorted(browsed["documents"], key=str) == sorted(listed["documents"], key=str)
+    assert (browsed["failed"], browsed["notes"][0]) == (listed["failed"], listed["notes"][0])
+    assert [row in listed["documents"] for row in found_by_id] == [True, True]
+
+
+async def test_browsing_and_reading_give_the_same_reason_for_a_document_without_text(backend):
+    dataset = backend.account.datasets[0]
+    failed = dataset.add("failed.md")
+    failed.state, failed.progress_msg = "FAIL", "[ERROR]Not a zip file"
+    dataset.add("disabled.md", ["text"]).chunks[0].available = False
+    async with connect(backend, tools="read") as assistant:
+        for name, reason in (("failed.md", "Not a zip file"), ("disabled.md", "is disabled")):
+            browsed = await assistant.search("*", document_ids=name)
+            assert reason in notes(browsed)
+            assert notes(browsed) == notes(await assistant.call("read", document_id=name))

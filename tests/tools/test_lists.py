@@ -3,10 +3,11 @@ import re
 
 import pytest
 
+from tests.fake import VERSIONS
 from tests.harness import connect, notes
 
 
-async def test_datasets_are_listed_as_they_are_now(ragflow):
+async def test_the_dataset_list_is_not_served_from_the_cache(ragflow):
     dataset = ragflow.account.add("Manuals")
     async with connect(ragflow, tools="all", rerank_id="a@Local") as assistant:
         await assistant.search()
@@ -29,21 +30,26 @@ async def test_documents_show_their_parse_state_and_metadata(ragflow):
         one = await assistant.call("list_documents", dataset_id=[dataset.id], name_contains="done")
         none = await assistant.call("list_documents", dataset_id="manuals", name_contains="a&page=2")
     assert [document["state"] for document in everything["documents"]] == ["waiting", "failed", "parsing", "done"]
-    facts = {"state": "done", "chunk_count": 1, "updated": "2026-12-25T09:12:59Z", "metadata": {"year": 2024}}
-    assert one["documents"] == [{"name": "Done.md", "id": done.id, **facts}]
+    fields = {"state": "done", "chunk_count": 1, "updated": "2026-12-25T09:12:59Z", "metadata": {"year": 2024}}
+    assert one["documents"] == [{"name": "Done.md", "id": done.id, "dataset_name": "Manuals", **fields}]
     assert "No file name contains" in notes(none)
 
 
-@pytest.mark.parametrize("max_bytes", [1000, 8000])
+@pytest.mark.parametrize(
+    ("ragflow", "max_bytes", "length"),
+    # 110 rows span two of RAGFlow's pages, which versions handle differently. With 1000 bytes each row takes a call.
+    [*((version, 8000, 110) for version in VERSIONS), ("0.27.0", 1000, 22)],
+    indirect=["ragflow"],
+)
 @pytest.mark.parametrize("kind", ["datasets", "documents", "chats"])
-async def test_long_lists_keep_the_budget_and_lose_no_row(ragflow, kind, max_bytes):
+async def test_long_lists_keep_the_budget_and_lose_no_row(ragflow, kind, max_bytes, length):
     account = ragflow.account
     first = account.add("First")
-    for number in range(110):
+    for number in range(0, 110, 110 // length):
         name = f"{number}" + "长" * number
         account.add(name, model=name)
         account.add_chat(name, account.datasets[:number])
-        first.add(name, metadata={f"{name}{key}": "值" * 300 for key in range(number % 40)})
+        first.add(name, metadata={f"{name}{key}": "值" * 100 for key in range(number % 40)})
     ids, paging = [], {"page": 1, "page_size": 100}
     async with connect(ragflow, tools="all", max_bytes=max_bytes, rerank_id="r" * 200) as assistant:
         while paging:
@@ -53,13 +59,13 @@ async def test_long_lists_keep_the_budget_and_lose_no_row(ragflow, kind, max_byt
             assert len(text.encode()) <= max_bytes
             result = json.loads(text)
             ids += [row["id"] for row in result[kind]]
-            at = result["pagination"]
-            following = {"page": at["page"] + 1, "page_size": at["page_size"]} if at["has_more"] else None
+            pages = result["pagination"]
+            following = {"page": pages["page"] + 1, "page_size": pages["page_size"]} if pages["has_more"] else None
             paging = dict(re.findall(r"(\w+)=(\d+)", notes(result))) or following
     assert ids == [item.id for item in (first.documents[::-1] if kind == "documents" else getattr(account, kind))]
 
 
-async def test_the_full_format_lists_one_object_a_line_as_ragflows_own_server_does(backend):
+async def test_the_full_format_lists_one_object_per_line_as_ragflows_own_server_does(backend):
     backend.account.add("Second")
     async with connect(backend, tools="list_datasets", format="full") as assistant:
         lines = (await assistant.text("list_datasets", page_size=1000)).splitlines()

@@ -1,4 +1,4 @@
-"""Whole results, as a client gets them. After a change that is meant, run pytest with --inline-snapshot=fix."""
+"""Complete results, as a client receives them. After an intended change, run pytest with --inline-snapshot=fix."""
 
 import pytest
 from inline_snapshot import snapshot
@@ -102,6 +102,7 @@ async def test_a_list(server):
                     {
                         "name": "pump.pdf",
                         "id": "156d5748d22b804aa1af0d7583a31e21",
+                        "dataset_name": "Manuals",
                         "state": "done",
                         "chunk_count": 3,
                         "updated": "2026-12-25T09:12:59Z",
