@@ -31,7 +31,7 @@ async def test_the_next_calls_give_every_enabled_chunk_once(ragflow, max_bytes):
     assert result["notes"][-1] == "End of the document."
 
 
-async def test_a_hit_is_read_with_no_dataset_on_a_new_server(ragflow):
+async def test_a_new_server_reads_a_hit_without_being_given_its_dataset(ragflow):
     ragflow.account.add("Other").add("other.md", ["text"])
     ragflow.account.add("Manuals").add("log.txt", [f"step{number}" for number in range(260)])
     async with connect(ragflow, tools="read") as assistant:
@@ -43,7 +43,7 @@ async def test_a_hit_is_read_with_no_dataset_on_a_new_server(ragflow):
     assert [chunk["content"] for chunk in alone["chunks"]] == ["step200"]
 
 
-async def test_what_does_not_fit_comes_with_the_budget_that_holds_it(backend):
+async def test_a_cut_result_suggests_a_budget_that_is_large_enough(backend):
     document = backend.account.add("Long").add("a.md", [f"{number} " * 5000 for number in range(3)])
     arguments = {"document_id": "a.md", "chunk_id": document.chunks[1].id}
     async with connect(backend, tools="read") as assistant:
@@ -132,7 +132,7 @@ async def test_a_disabled_chunk_is_refused_without_reading_the_whole_document(ra
     assert len(ragflow.sent("/chunks")) <= 3
 
 
-async def test_a_failing_engine_is_not_taken_for_a_stale_id_or_the_end(backend):
+async def test_a_failing_engine_is_not_mistaken_for_a_stale_id_or_the_end(backend):
     document = backend.account.add("Long").add("a.md", [f"step{number}" for number in range(10_050)])
     failure = faults.reply({"code": 100, "message": "BadRequestError('search_phase_execution_exception')"})
     backend.faults.append(faults.on("/chunks", failure, when=lambda seen: seen.query.get("page", "101") == "101"))
@@ -143,7 +143,7 @@ async def test_a_failing_engine_is_not_taken_for_a_stale_id_or_the_end(backend):
         assert "only the first 10,000" in await assistant.error("read", document_id="a.md", start=10_001)
 
 
-async def test_a_disabled_chunk_that_adds_to_an_enabled_one_is_no_parent(ragflow):
+async def test_a_disabled_chunk_that_extends_an_enabled_chunk_is_not_a_parent(ragflow):
     step = "Tighten the four bolts of the housing crosswise."
     document = ragflow.account.add("Manuals").add("a.md", [step, f"{step} Use 90 Nm."])
     document.chunks[1].available = False
