@@ -96,7 +96,7 @@ def whole_hit_advice(call: Call, results: Results, cost: Cost, budget: Budget) -
     return f"repeat with page_size=1 and page=<its rank>{larger_budget}.{read_hint}"
 
 
-class _Layout(NamedTuple):
+class _MeasuredView(NamedTuple):
     """A view, and the space that its fields and notes leave for the hits' text."""
 
     view: View
@@ -118,7 +118,7 @@ class HitPage:
         if (text := write_uncut(view, self.budget, self.format.write)) is not None:
             return text
 
-        view, room, _ = self._choose_layout(view)
+        view, room, _ = self._choose_view(view)
         hits = [entry.passage.pieces for entry in view.entries]
         contents = select.fit(hits, room, self.format.cost, self.results.arguments.wordings_by_question)
         entries = [
@@ -129,28 +129,28 @@ class HitPage:
         view = replace(view, entries=entries)
         return self.format.write(replace(view, notes=self._notes(view, _format_ranges(cut_ranks))))
 
-    def _choose_layout(self, view: View) -> _Layout:
+    def _choose_view(self, view: View) -> _MeasuredView:
         """Choose the most detailed view that leaves enough room for text. As a last resort, drop the last hits."""
-        for layout in map(self._measure, reduced_views(view, self.budget)):
-            if layout.is_enough and layout.room >= self.budget.share(TEXT_SHARE):
+        for measured in map(self._measure, reduced_views(view, self.budget)):
+            if measured.is_enough and measured.room >= self.budget.share(TEXT_SHARE):
                 break
-        if layout.is_enough:
-            return layout
+        if measured.is_enough:
+            return measured
 
-        def with_first(count: int) -> _Layout:
+        def with_first(count: int) -> _MeasuredView:
             entries = _uncut_entries(neighbors.hit_texts(self.results.neighborhoods[:count]))
-            return self._measure(replace(layout.view, entries=entries))
+            return self._measure(replace(measured.view, entries=entries))
 
         return with_first(largest_count(len(view.entries), lambda count: with_first(count).is_enough))
 
-    def _measure(self, view: View) -> _Layout:
+    def _measure(self, view: View) -> _MeasuredView:
         """Write the view without any text, to find out how many bytes remain for the text."""
         ranks = range(self.results.first_rank, self.results.first_rank + len(view.entries))
         blank_entries = [ShownHit(entry.passage, "", True) for entry in view.entries]
         longest_notes = self._notes(view, ",".join(map(str, ranks)))
         room = self.budget.left_after(self.format.write(replace(view, entries=blank_entries, notes=longest_notes)))
         pieces = [piece for entry in view.entries for piece in entry.passage.pieces]
-        return _Layout(view, room, room >= select.least_room(pieces, self.format.cost))
+        return _MeasuredView(view, room, room >= select.least_room(pieces, self.format.cost))
 
     @cached_property
     def _advice(self) -> str:
