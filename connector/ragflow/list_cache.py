@@ -151,8 +151,10 @@ class ListCache:
         return cached.rows.get(document_id) if cached else None
 
     def remember_hits(self, hits: Iterable[Chunk]) -> None:
+        """Cache the documents of these hits. Metadata can be large, so only the `url` that results show is kept."""
         for hit in hits:
-            self._connector.hit_documents[self._caller.tenant, hit.document_id] = hit.document._replace(metadata={})
+            url = {key: value for key, value in hit.metadata.items() if key == "url"}
+            self._connector.hit_documents[self._caller.tenant, hit.document_id] = hit.document._replace(metadata=url)
 
     def hit_document(self, document_id: str) -> Document | None:
         """Return the document of a recent hit. Its age is not recorded, so it always counts as an old entry."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 
+from connector.arguments import name_lists
 from connector.call import Call
 from connector.errors import Missing
 from connector.models import Dataset, Document
@@ -30,17 +31,20 @@ async def datasets(call: Call, references: Sequence[str] = (), current: bool = F
     named = await names.matching_any(references, found)
     for reference, matches in named.items():
         if not matches:
-            parts = await names.matching_any(_split_on_commas(reference), found)
-            if not parts or not all(parts.values()):
-                raise await names.unknown("dataset", reference, found)
-            named[reference] = _matched(found, parts)
+            named[reference] = await _split_datasets(reference, found)
     return _matched(found, named)
 
 
-def _split_on_commas(reference: str) -> list[str]:
-    """Split a reference that may be several names. This is tried last, because a name can contain a comma."""
-    parts = [part.strip() for part in reference.split(",") if part.strip()]
-    return parts if len(parts) > 1 else []
+async def _split_datasets(reference: str, found: list[Dataset]) -> list[Dataset]:
+    """Read a reference that matches no dataset as a list of names. Raise Missing unless all of them match."""
+    unknown = reference
+    for parts in name_lists(reference):
+        named = await names.matching_any(parts, found)
+        if all(named.values()):
+            return _matched(found, named)
+        if any(named.values()):
+            unknown = next(part for part, matches in named.items() if not matches)
+    raise await names.unknown("dataset", unknown, found)
 
 
 def _matched(found: list[Dataset], named: dict[str, list[Dataset]]) -> list[Dataset]:
@@ -67,11 +71,12 @@ async def all_documents(call: Call, within: Sequence[Dataset]) -> list[Document]
 
 
 async def documents(
-    call: Call, within: Sequence[Dataset], references: Sequence[str], with_metadata: bool = False
+    call: Call, within: Sequence[Dataset], references: Sequence[str], with_metadata: bool = False, split: bool = True
 ) -> list[Document]:
     """Return the named documents of the datasets `within`.
 
-    The document of a recent hit needs no request, unless `with_metadata` asks for its metadata too.
+    The document of a recent hit needs no request, unless `with_metadata` asks for its metadata too. With `split`, a
+    reference that matches nothing is also tried as a list of names.
     """
     dataset_ids = {dataset.id for dataset in within}
     found: list[Document] = []
@@ -86,12 +91,12 @@ async def documents(
         lists = await together(_candidates(call, dataset, wanted) for dataset in within)
         candidates = list(chain.from_iterable(lists))
         for reference, matches in (await names.matching_any(wanted, candidates)).items():
-            found += matches or await _search_whole_lists(call, within, reference, candidates)
+            found += matches or await _search_whole_lists(call, within, reference, candidates, split)
     return list({document.id: document for document in found}.values())
 
 
 async def _search_whole_lists(
-    call: Call, within: Sequence[Dataset], reference: str, seen: list[Document]
+    call: Call, within: Sequence[Dataset], reference: str, seen: list[Document], split: bool
 ) -> list[Document]:
     """Resolve a reference that matched none of the candidates `seen`, or raise an error with suggestions."""
     if document_id := names.as_id(reference):
@@ -99,9 +104,9 @@ async def _search_whole_lists(
             f"No document has the id {document_id} in the datasets asked for. It may have been deleted: "
             "search again for a current id, or give the file name."
         )
-    if parts := _split_on_commas(reference):
+    for parts in name_lists(reference) if split else ():
         with suppress(Missing):
-            return await documents(call, within, parts, with_metadata=True)
+            return await documents(call, within, parts, with_metadata=True, split=False)
     # If the reference is part of a name, such as a name without its extension, suggest that name right away.
     folded = fold(reference)
     if containing := [document async for document in yielding(seen) if folded in fold(document.name)]:

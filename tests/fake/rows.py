@@ -86,7 +86,9 @@ def hit(item, score, body, version):
 
 
 def reference(item, version):
-    return _chunk(item, version) | {"document_name": item.document.name, "similarity": None, "url": None}
+    """A source of an answer. Its `url` and `document_metadata` are null even if the document has metadata."""
+    row = _chunk(item, version) | {"document_name": item.document.name, "similarity": None, "url": None}
+    return row if version == "0.21.1" else row | {"document_metadata": None}
 
 
 def chat(item, version):
