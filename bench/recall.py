@@ -22,7 +22,7 @@ from bench import questions
 from bench.questions import Question, QuestionSet, letters, shows
 from connector.excerpts.excerpt import GAP
 from connector.models import Json
-from connector.retrieval.notes import ABSENT
+from connector.retrieval.notes import ABSENT_TERM_PREFIX
 from connector.text import to_json
 
 OWN_REPLY = "ragflow"  # A pseudo-format for the baseline: RAGFlow's own reply, cut to the size budget.
@@ -33,7 +33,7 @@ _FORMATS = [OWN_REPLY, "json", "compact"]
 _SCORES = ("similarity", "term_similarity", "vector_similarity")
 _COMPACT_TEXT = re.compile(r"(?m)(?:^\t.*\n?)+")
 _COMPACT_SOURCE = re.compile(r"(?m)^Dataset “(.*)”, dataset_id|^\[\d+\] chunk_id")
-_WARNING_NOTE = re.compile(rf"{ABSENT}|No hit shares|are weak")
+_WARNING_NOTE = re.compile(rf"{ABSENT_TERM_PREFIX}|No hit shares|are weak")
 
 
 class Result(NamedTuple):

@@ -12,7 +12,7 @@ from connector.output.formats import LINE_BREAK, ShownHit, View, also_in, metada
 from connector.output.sources import location_in_words
 from connector.output.tables import with_pipes
 from connector.retrieval import neighbors
-from connector.retrieval.notes import ABSENT
+from connector.retrieval.notes import ABSENT_TERM_PREFIX
 from connector.retrieval.pipeline import Results
 from connector.text import count, one_line, quote, size, to_json
 
@@ -78,12 +78,12 @@ def _render(view: View) -> str:
             documents = datasets.setdefault(labels.dataset, {})
             documents.setdefault(labels.document, []).append(labels.hit + text)
     # The warning that no hit contains a search term goes above the hits. All other notes go below them.
-    parts = [f"\nNote: {one_line(note)}" for note in view.notes if note.startswith(ABSENT)]
+    parts = [f"\nNote: {one_line(note)}" for note in view.notes if note.startswith(ABSENT_TERM_PREFIX)]
     for dataset, documents in datasets.items():
         parts.append(dataset)
         for document, hits in documents.items():
             parts += [document, *hits]
-    parts += [f"\nNote: {one_line(note)}" for note in view.notes if not note.startswith(ABSENT)]
+    parts += [f"\nNote: {one_line(note)}" for note in view.notes if not note.startswith(ABSENT_TERM_PREFIX)]
     if view.results.has_more:
         parts.append(f"\nFor more hits, repeat with page={view.results.arguments.page + 1}.")
     return "".join(parts).removeprefix("\n")

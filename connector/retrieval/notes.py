@@ -14,7 +14,7 @@ from connector.scope.selection import Selection
 from connector.tasks import outcome
 from connector.text import clip, count, quote, some
 
-ABSENT = "None of the hits that RAGFlow returned contains"
+ABSENT_TERM_PREFIX = "None of the hits that RAGFlow returned contains"
 _OTHER_WORDS_ADVICE = "words that the documents would use, in their language"
 _BROWSE_HINT = 'question="*" lists what is available.'
 _VERSION_1_OR_LATER = re.compile(r"v?[1-9]\d*\.")
@@ -67,7 +67,7 @@ def _unmatched_term_notes(ranked: Ranking) -> list[str]:
     """Report the terms that no hit contains. If only some questions have no hits, `_ranking_notes` reports those."""
     questions = [ordered for ordered in ranked.by_question.values() if ordered.hits or not ranked.hits]
     if absent := {quote(term): None for ordered in questions for term in ordered.absent}:
-        return [f"{ABSENT} {some(absent)}."]
+        return [f"{ABSENT_TERM_PREFIX} {some(absent)}."]
     if any(ordered.hits and ordered.shares_no_word for ordered in questions):
         return ["No hit shares a word with the question."]
     return []

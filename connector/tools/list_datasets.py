@@ -13,9 +13,9 @@ from connector.tools.base import READ_ONLY, Tool
 
 async def list_datasets(call: Call, arguments: ListArguments) -> Reply:
     version = await outcome(call.ragflow.version())
-    call.ragflow.renew()  # Callers use this list to see what has changed, so it must not come from the cache.
+    datasets = await resolve.datasets(call, current=True)  # Callers use this list to see what has changed.
     is_full = call.settings.format == "full"
-    page = await catalog.dataset_page(call, await resolve.datasets(call), arguments, with_status=not is_full)
+    page = await catalog.dataset_page(call, datasets, arguments, with_status=not is_full)
     if is_full:
         return Reply(page.write_lines())
     limit = Budget(call.settings.max_bytes).name_bytes

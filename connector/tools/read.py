@@ -53,7 +53,7 @@ async def _read_around(call: Call, writer: DocumentWriter, order: ChunkOrder, ar
     around = await order.around(chunk, arguments.neighbors) if arguments.neighbors else None
     if not chunk.enabled and not await order.is_parent(chunk):
         raise ArgumentError(f"Chunk {quote(chunk.id)} is disabled in RAGFlow. Search again for enabled text.")
-    chunk = await order.placed(chunk)
+    chunk = await order.with_position(chunk)
     notes = []
     if arguments.neighbors and around is None:
         notes.append(UNKNOWN_ORDER)

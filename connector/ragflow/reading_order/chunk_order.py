@@ -93,7 +93,7 @@ class ChunkOrder:
             return Surroundings(before[::-1], after, _UNCERTAIN_ORDER)
         return Surroundings(before[::-1], after, _DISABLED_SKIPPED if skipped_before or skipped_after else "")
 
-    async def placed(self, chunk: Chunk) -> Chunk:
+    async def with_position(self, chunk: Chunk) -> Chunk:
         """Return the chunk with its position filled in, where 1.x gives the order only through the list."""
         if chunk.position is None and not self._list.pages:
             with suppress(ConnectorError):
