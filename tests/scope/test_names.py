@@ -40,5 +40,5 @@ async def test_a_reference_is_split_on_commas_only_if_it_matches_nothing(backend
         assert await assistant.files(dataset_ids="Manuals, Archive") == {"pump.md", "valve.md", "old.md"}
         assert await assistant.files(dataset_ids="Archive, Manuals") == {"both.md"}
         assert await assistant.files(document_ids="old.md, valve.md") == {"old.md", "valve.md"}
-        assert "“Manuals, Gone”" in await assistant.error(question="pump", dataset_ids="Manuals, Gone")
+        assert "id “Gone”" in await assistant.error(question="pump", dataset_ids="Manuals, Gone")
         assert "Name one document" in await assistant.error("read", document_id="old.md, valve.md")
