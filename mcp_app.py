@@ -12,23 +12,26 @@ if TYPE_CHECKING:
     from connector.flags import Flags
     from connector.settings import Settings
 
-# The imports below are late on purpose. They take most of a second, which --help, a bad setting and the commands
-# need not wait for, and the signal handlers must be in place before them.
+# The other imports are inside functions on purpose. Together they take most of a second. The signal handlers must be
+# installed before that, and --help, a settings error and the commands need only some of the imports.
 
 
 def main() -> NoReturn:
     # Process 1 of a container ignores a signal that has no handler.
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda number, _: os._exit(128 + number))
-    gc.disable()  # Imports make no garbage worth looking for.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Else it reads the metadata of every installed package.
-    status = _status()
+    for signal_number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(signal_number, lambda number, _: os._exit(128 + number))
+    gc.disable()  # Imports create almost no garbage, so collecting during them only costs time.
+    # Without this, pydantic looks for plugins in the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    status = _run_and_report_errors()
     with suppress(OSError):
         sys.stdout.flush()
-    os._exit(status)  # Everything is closed. Docker's gateway waits for our exit, so skip the interpreter's teardown.
+    # Docker's gateway returns a result only after the process exits. Everything is closed, so skip Python's teardown.
+    os._exit(status)
 
 
-def _status() -> int:
+def _run_and_report_errors() -> int:
+    """Run the program, print any expected error as one line, and return the exit status."""
     import asyncio
 
     from connector import flags, log, settings
@@ -36,11 +39,11 @@ def _status() -> int:
 
     command = ""
     try:
-        given = flags.parse(sys.argv[1:])
-        command = given.command
-        loaded = settings.load(given.settings, os.environ, Path.cwd(), demo=given.demo is not None)
+        parsed = flags.parse(sys.argv[1:])
+        command = parsed.command
+        loaded = settings.load(parsed.settings, os.environ, Path.cwd(), demo=parsed.demo is not None)
         log.configure(loaded)
-        return asyncio.run(_run(given, loaded))
+        return asyncio.run(_run(parsed, loaded))
     except ConnectorError as error:
         if command == "doctor":
             from connector.cli import doctor
@@ -49,11 +52,12 @@ def _status() -> int:
         else:
             print(f"ragflow-mcp: {error}", file=sys.stderr)
         return 2 if isinstance(error, SettingsError) else 1
-    except BrokenPipeError:  # As in `ragflow-mcp search ... | head`.
+    except BrokenPipeError:  # The reader closed the pipe, as in `ragflow-mcp search ... | head`.
         return 0
 
 
 async def _run(flags: "Flags", settings: "Settings") -> int:
+    """Run the server or the command, and return the exit status."""
     from connector.ragflow import Connector, Ragflow
 
     async with AsyncExitStack() as stack:
@@ -65,7 +69,6 @@ async def _run(flags: "Flags", settings: "Settings") -> int:
         stack.push_async_callback(connector.close)
 
         if flags.command == "serve":
-            sys.modules["watchfiles"] = None  # type: ignore[assignment]  # Else uvicorn loads it, for its reloader.
             from connector.server import serve
 
             _resume_gc()
@@ -90,8 +93,9 @@ async def _run(flags: "Flags", settings: "Settings") -> int:
 
 
 def _resume_gc() -> None:
+    """Enable garbage collection again after the imports, and exempt the objects that they created."""
     gc.freeze()
-    gc.set_threshold(10_000)  # A call makes thousands of objects, and nearly all go without a collection.
+    gc.set_threshold(10_000)  # A call creates thousands of objects, and reference counting frees nearly all of them.
     gc.enable()
 
 

@@ -1,4 +1,4 @@
-"""The command line."""
+"""Parsing the command line."""
 
 import argparse
 import os
@@ -19,10 +19,10 @@ _DESCRIPTION = """Search RAGFlow from an MCP client. With no command, start the 
 
 commands:
   search QUESTION   print the hits for a question
-  sync FOLDER       keep a dataset in step with a folder
-  doctor            check the settings and the way to RAGFlow
+  sync FOLDER       keep a dataset in sync with a folder
+  doctor            check the settings and the connection to RAGFlow
 
-Each setting is also read from the variable that its value is named after."""
+Each setting can also be given as the environment variable shown after its flag."""
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,24 @@ class SyncFlags:
 
 @dataclass(frozen=True)
 class Flags:
-    command: str  # "serve", or one of the commands.
-    settings: dict[str, str]
-    search: dict[str, Any]
-    demo: str | None  # A folder, or "" for the sample.
+    """The parsed command line."""
+
+    command: str  # "serve", "search", "sync" or "doctor".
+    settings: dict[str, str]  # Keyed by the name of the environment variable.
+    search: dict[str, Any]  # The arguments of the search tool.
+    demo: str | None  # A folder, "" for the built-in sample, or None without --demo.
     sync: SyncFlags | None = None
 
 
 class _Parser(argparse.ArgumentParser):
+    """Raises SettingsError where argparse would print the usage and exit."""
+
     def error(self, message: str) -> NoReturn:
         raise SettingsError(f"{message}. See ragflow-mcp --help.")
 
 
 def flag(variable: str) -> str:
+    """Return the flag for a variable, such as --mcp-port for MCP_PORT."""
     return "--" + variable.lower().replace("_", "-")
 
 
@@ -69,7 +74,7 @@ def parser() -> argparse.ArgumentParser:
         nargs="?",
         const="",
         metavar="FOLDER",
-        help="in place of RAGFlow, use keyword search over a folder of Markdown and text files (default: a sample)",
+        help="instead of RAGFlow, use keyword search over a folder of Markdown and text files (default: a sample)",
     )
     search = result.add_argument_group("search")
     for argument, name in _SEARCH_FLAGS.items():
@@ -78,12 +83,14 @@ def parser() -> argparse.ArgumentParser:
         else:
             search.add_argument(name, dest=argument, metavar="N")
     sync = result.add_argument_group("sync", "--dataset NAME is the dataset to write to (default: the folder's name)")
-    sync.add_argument("--name", help="tell this folder from others in the dataset (default: found by itself)")
-    sync.add_argument("--link-base", metavar="URL", help="give each document a link: this address, then its path")
-    sync.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
+    sync.add_argument("--name", help="identify this folder among those synced to the dataset (default: detected)")
+    sync.add_argument(
+        "--link-base", metavar="URL", help="give each document a link made of this URL and the file's path"
+    )
+    sync.add_argument("--dry-run", action="store_true", help="print what would change, and change nothing")
     sync.add_argument("--watch", action="store_true", help="sync again whenever a file changes")
     sync.add_argument(
-        "--force", action="store_true", help="delete even if a folder is empty, or most documents would go"
+        "--force", action="store_true", help="delete even if a folder is empty, or most documents would be deleted"
     )
     settings = result.add_argument_group("settings")
     for variable, field in VARIABLES.items():
@@ -92,52 +99,58 @@ def parser() -> argparse.ArgumentParser:
 
 
 def parse(argv: Sequence[str]) -> Flags:
-    reader = parser()
-    given, unknown = reader.parse_known_intermixed_args(_with_bare_demo_closed(reader, list(argv)))
+    argument_parser = parser()
+    parsed, unknown = argument_parser.parse_known_intermixed_args(_disambiguate_demo(argument_parser, list(argv)))
     if unknown:
-        reader.error(f"Unknown flag {unknown[0].partition('=')[0]}")  # Not its value, which may be a key.
-    words, demo = given.words, given.demo
-    if demo and words == ["search"] and not os.path.isdir(demo):  # The only word is the question, such as TCP/IP.
+        name, _, _ = unknown[0].partition("=")  # The value is not shown, because it may be a key.
+        argument_parser.error(f"Unknown flag {name}")
+    words, demo = parsed.words, parsed.demo
+    if demo and words == ["search"] and not os.path.isdir(demo):
+        # In `search --demo TCP/IP`, the word that looks like a folder is the question.
         words, demo = ["search", demo], ""
     command, *rest = words or ["serve"]
     if words and (command not in _COMMANDS or (command == "doctor" and rest)):
-        reader.error("The commands are search QUESTION, sync FOLDER and doctor")
-    values = {name: value for name, value in vars(given).items() if value is not None and value is not False}
-    sync = _sync_flags(reader, given, rest) if command == "sync" else None
+        argument_parser.error("The commands are search QUESTION, sync FOLDER and doctor")
+    values = {name: value for name, value in vars(parsed).items() if value is not None and value is not False}
+    sync = _sync_flags(argument_parser, parsed, rest) if command == "sync" else None
     if sync:
         values.pop("dataset_ids", None)
     elif misplaced := [flag(name) for name in _SYNC_FLAGS if name in values]:
-        reader.error(f"{misplaced[0]} belongs to the sync command")
+        argument_parser.error(f"{misplaced[0]} belongs to the sync command")
     search = {name: values[name] for name in _SEARCH_FLAGS if name in values}
     if search and command != "search":
-        reader.error(f"{_SEARCH_FLAGS[next(iter(search))]} belongs to the search command")
+        argument_parser.error(f"{_SEARCH_FLAGS[next(iter(search))]} belongs to the search command")
     settings = {name: values[name] for name in VARIABLES if name in values}
     return Flags(command, settings, {"question": " ".join(rest), **search}, demo, sync)
 
 
-def _sync_flags(reader: argparse.ArgumentParser, given: argparse.Namespace, folders: list[str]) -> SyncFlags:
-    if given.demo is not None:
-        reader.error("sync needs a RAGFlow to write to. --demo FOLDER searches a folder as it is")
-    if len(folders) != 1 or not folders[0]:  # An unset variable must not stand for the current folder.
-        reader.error("sync takes one FOLDER. Quote a path that has spaces")
-    dataset, *more = given.dataset_ids or [""]
-    if more:
-        reader.error("sync takes one --dataset")
-    if given.link_base and not re.fullmatch(r"(?i)https?://[^\s/@]+(/\S*)?", given.link_base):
-        reader.error("--link-base takes an http:// or https:// address, without spaces or a password")
-    name = (given.name or "").strip()
-    return SyncFlags(Path(folders[0]), dataset, given.link_base, given.dry_run, given.watch, given.force, name)
+def _sync_flags(argument_parser: argparse.ArgumentParser, parsed: argparse.Namespace, folders: list[str]) -> SyncFlags:
+    if parsed.demo is not None:
+        argument_parser.error("sync needs a RAGFlow to write to. --demo FOLDER searches a folder without syncing it")
+    if len(folders) != 1 or not folders[0]:  # An empty shell variable must not select the current folder.
+        argument_parser.error("sync takes one FOLDER. Quote a path that has spaces")
+    dataset, *other_datasets = parsed.dataset_ids or [""]
+    if other_datasets:
+        argument_parser.error("sync takes one --dataset")
+    if parsed.link_base and not re.fullmatch(r"(?i)https?://[^\s/@]+(/\S*)?", parsed.link_base):
+        argument_parser.error("--link-base takes an http:// or https:// address, without spaces or a password")
+    name = (parsed.name or "").strip()
+    return SyncFlags(Path(folders[0]), dataset, parsed.link_base, parsed.dry_run, parsed.watch, parsed.force, name)
 
 
-def _with_bare_demo_closed(reader: argparse.ArgumentParser, argv: list[str]) -> list[str]:
-    """A bare --demo would take the next word for its folder, even the command or the question's first word."""
+def _disambiguate_demo(argument_parser: argparse.ArgumentParser, argv: list[str]) -> list[str]:
+    """Replace `--demo` with `--demo=` if the next word is the command or a part of the question.
+
+    Otherwise argparse would take that word as the demo's folder.
+    """
     if "--demo" not in argv[:-1]:
         return argv
-    place = argv.index("--demo")
-    following = argv[place + 1]
-    words_before = reader.parse_known_intermixed_args(argv[:place])[0].words
+    index = argv.index("--demo")
+    following = argv[index + 1]
+    words_before = argument_parser.parse_known_intermixed_args(argv[:index])[0].words
     is_command = not words_before and following in _COMMANDS
-    is_folder = os.path.isdir(following) or (re.search(r"^[.~]|[/\\]", following) and " " not in following)
+    looks_like_path = re.search(r"^[.~]|[/\\]", following) and " " not in following
+    is_folder = os.path.isdir(following) or looks_like_path
     if is_command or (words_before == ["search"] and not is_folder):
-        argv[place] = "--demo="
+        argv[index] = "--demo="
     return argv

@@ -1,17 +1,21 @@
-"""Every limit on input. The table in docs/deployment.md is generated from these."""
+"""Limits on requests, tool arguments and RAGFlow's replies. The table in docs/deployment.md is generated from them."""
 
 MIB = 1024 * 1024
 
+# Messages from clients.
 MESSAGE_BYTES = 1 * MIB
-BODY_SECONDS = 10
-BODIES_BYTES = 32 * MIB
-SMALL_BODY_BYTES = 64 * 1024
+BODY_SECONDS = 10  # The time that an HTTP body may take to arrive.
+BODIES_BYTES = 32 * MIB  # The total size of one key's HTTP bodies in flight.
+SMALL_BODY_BYTES = 64 * 1024  # A body up to this size does not count towards BODIES_BYTES.
+
+# Replies from RAGFlow, and error messages.
 REPLY_BYTES = 32 * MIB
-HITS_BYTES = 16 * MIB  # Parsing a larger reply of escaped Chinese would stall other calls for over a quarter second.
-REPLY_VALUES = 2_000_000  # Parsed, a small value takes thirty times its bytes.
+HITS_BYTES = 16 * MIB  # For a search. Parsing more than this of escaped Chinese blocks other calls for over 0.25 s.
+REPLY_VALUES = 2_000_000  # After parsing, a small JSON value takes thirty times as much memory as its text.
 PICTURE_BYTES = 1 * MIB
 ERROR_BYTES = 1400
 
+# Tool arguments and settings.
 QUESTION_CHARACTERS = 8000
 NAME_CHARACTERS = 500
 GUIDANCE_CHARACTERS = 2000
@@ -30,11 +34,16 @@ NEIGHBORS = 5
 SMALLEST_BUDGET = 1000
 LARGEST_BUDGET = 1_000_000
 
+# Source files that ragflow_code reads.
 SOURCE_FILE_BYTES = 1 * MIB
-SOURCE_FILE_TOKENS = 50_000  # Parsing a file holds the GIL, for a time that follows its tokens.
-SOURCE_FILES = 3_000  # In one call of ragflow_code, as is the next.
-SOURCE_BYTES = 16 * MIB
+SOURCE_FILE_TOKENS = 50_000  # Parsing a file holds the GIL, for a time proportional to its number of tokens.
+SOURCE_FILES = 3_000  # Per call.
+SOURCE_BYTES = 16 * MIB  # Per call.
 
 LISTED_ROWS = 200_000
+
+# These two limits and BODIES_BYTES apply to one key. All keys together can use twice as much: see server/quota.py.
 CALLS_IN_FLIGHT = 256
 SSE_STREAMS = 256
+
+SHUTDOWN_GRACE_SECONDS = 5  # At shutdown, calls in flight get RAGFLOW_TIMEOUT plus this long to finish.

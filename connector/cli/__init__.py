@@ -1,1 +1,1 @@
-"""Commands for people: `search`, `doctor`, and the health check of the container."""
+"""The `search`, `sync` and `doctor` commands, and the container's health check."""

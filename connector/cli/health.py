@@ -1,33 +1,34 @@
 """The container's health check: `python -m connector.cli.health`.
 
-Docker runs it beside the server, so it reads the server's flags from the command line of process 1.
+Docker runs the check as a separate process, so the check reads the server's flags from the command line of process 1.
 """
 
 import os
 import sys
 
-_SECONDS = 3
-_WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_TIMEOUT_SECONDS = 3
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def healthy(command_line: list[str]) -> bool:
-    """On stdio there is nothing to ask: the container ends when the server does."""
+    """Return whether the server responds. A stdio server always counts as healthy: its container exits when it does."""
     if not _may_serve_http(command_line):
         return True
 
-    # Late, because they cost many times as much as all the rest.
+    # Imported late, because these imports take many times longer than the rest of the check.
     from pathlib import Path
 
     from connector import flags, settings
 
-    # With --init, the line is `docker-init -- ragflow-mcp ...`.
-    given, _ = flags.parser().parse_known_args([word for word in command_line if word != "--"])
-    named = {name: value for name, value in vars(given).items() if name in settings.VARIABLES and value}
-    server = settings.load(named, os.environ, Path.cwd(), demo=given.demo is not None)
-    return server.mode == "stdio" or _answers(server.host.strip("[]"), server.port)
+    # With `docker run --init`, the command line is `docker-init -- ragflow-mcp ...`.
+    parsed, _ = flags.parser().parse_known_args([word for word in command_line if word != "--"])
+    flag_values = {name: value for name, value in vars(parsed).items() if name in settings.VARIABLES and value}
+    server = settings.load(flag_values, os.environ, Path.cwd(), demo=parsed.demo is not None)
+    return server.mode == "stdio" or _responds(server.host.strip("[]"), server.port)
 
 
 def _may_serve_http(command_line: list[str]) -> bool:
+    """Check cheaply whether a variable, a flag or a .env file could select HTTP mode."""
     return (
         "http" in os.environ.get("MCP_MODE", "").lower()
         or any(word.startswith("--mcp-mode") for word in command_line)
@@ -35,10 +36,10 @@ def _may_serve_http(command_line: list[str]) -> bool:
     )
 
 
-def _answers(host: str, port: int) -> bool:
+def _responds(host: str, port: int) -> bool:
     import http.client
 
-    connection = http.client.HTTPConnection(_WILDCARDS.get(host, host), port, timeout=_SECONDS)
+    connection = http.client.HTTPConnection(_LOOPBACK_FOR_WILDCARD.get(host, host), port, timeout=_TIMEOUT_SECONDS)
     try:
         connection.request("GET", "/health")
         return connection.getresponse().status == 200

@@ -1,8 +1,8 @@
-"""The settings, and where they come from: flags, then the environment, then .env.local, then .env."""
+"""The settings. In order of precedence, they come from flags, the environment, .env.local and .env."""
 
 from connector.settings.field_types import Credential, Format, Lower, Names, bare_credential
 from connector.settings.loading import load
-from connector.settings.model import OPTIONAL_TOOLS, VARIABLES, WRITING_TOOLS, Settings
+from connector.settings.model import OPTIONAL_TOOLS, VARIABLES, WRITING_TOOLS, Settings, spellings
 
 __all__ = [
     "OPTIONAL_TOOLS",
@@ -15,4 +15,5 @@ __all__ = [
     "Settings",
     "bare_credential",
     "load",
+    "spellings",
 ]

@@ -1,4 +1,4 @@
-"""Reading a .env file. Its folder may be anyone's project, so `${...}` is not expanded."""
+"""Reading a .env file. The file may belong to an untrusted project, so `${...}` is not expanded."""
 
 import io
 import logging
@@ -7,34 +7,40 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-from dotenv.parser import parse_stream  # Not exported, but `dotenv_values` hides which lines it skipped.
+from dotenv.parser import parse_stream  # Not public API, but `dotenv_values` hides the lines that it skips.
 
 from connector.errors import SettingsError
 from connector.text import decode
 
 logger = logging.getLogger(__name__)
 
-_LINE_START = re.compile(
+_NAME_AT_LINE_START = re.compile(
     rb"""
-    (?: ^ | [\r\n] | \xef\xbb\xbf | \xff\xfe | \xfe\xff )  # A line begins, or an appended file with its BOM.
-    [ \t]* (?: (?:EXPORT|SETX?) [ \t]+ | \$ENV: )?         # What shells put first.
+    (?: ^ | [\r\n] | \xef\xbb\xbf | \xff\xfe | \xfe\xff )  # The start of a line, or the BOM of an appended file.
+    [ \t]* (?: (?:EXPORT|SETX?) [ \t]+ | \$ENV: )?         # A shell's prefix for an assignment.
     ["']? (\w+)
     """,
     re.VERBOSE,
 )
 _ALLOW_LIST = "RAGFLOW_DATASETS"
-_RUN_ON = re.compile(f"({_ALLOW_LIST})=")  # Appended to a last line that had no line end.
+# An assignment ends up inside another value if it is appended to a file that has no final newline.
+_ALLOW_LIST_IN_VALUE = re.compile(f"({_ALLOW_LIST})=")
 
 
 def read_bytes(path: Path, name: str) -> bytes:
+    """Read a file, or raise a SettingsError that refers to the file as `name`."""
     try:
         return path.read_bytes()
     except OSError as error:
         raise SettingsError(f"{name} cannot be read: {error.strerror}. Check its path and permissions.") from None
 
 
-def read(path: Path, ours: Collection[str], guards: Collection[str]) -> dict[str, str]:
-    """The file's values. Losing a line of `ours` is a warning, and losing one of the `guards` is an error."""
+def read(path: Path, known: Collection[str], security_settings: Collection[str]) -> dict[str, str]:
+    """Return the variables in the file, or none if the file does not exist.
+
+    A line that cannot be parsed is an error if it sets one of `security_settings`, and a warning if it sets another of
+    the `known` variables.
+    """
     if not path.is_file():
         return {}
     data = read_bytes(path, path.name)
@@ -46,17 +52,19 @@ def read(path: Path, ours: Collection[str], guards: Collection[str]) -> dict[str
     lines = [line for line in parse_stream(io.StringIO(text)) if "\0" not in line.original.string]
     pairs = [(line.key.upper(), line.value) for line in lines if line.key and line.value is not None]
 
-    # The names as the bytes have them show what a broken line, an open quote or a second encoding swallowed.
-    written = Counter(name.decode() for name in _LINE_START.findall(data.replace(b"\0", b"").upper()))
-    written.update(name for _, value in pairs for name in _RUN_ON.findall(value))
+    # The parser loses a variable on a malformed line, after an unclosed quote, or in a part with another encoding.
+    # To detect that, compare the parsed names with the names in the raw bytes. Removing NULs makes UTF-16 readable.
+    raw_names = _NAME_AT_LINE_START.findall(data.replace(b"\0", b"").upper())
+    written = Counter(name.decode() for name in raw_names)
+    written.update(name for _, value in pairs for name in _ALLOW_LIST_IN_VALUE.findall(value))
     parsed = Counter(name for name, _ in pairs)
     for name in written - parsed:
-        problem = f"{name} in {path.name} cannot be parsed. Write it as {name}=value, and save all the file as UTF-8."
-        if name in guards:
+        problem = f"{name} in {path.name} cannot be parsed. Write it as {name}=value, and save the file as UTF-8."
+        if name in security_settings:
             raise SettingsError(problem)
-        if name in ours:
+        if name in known:
             logger.warning("%s Until then it is ignored.", problem)
-    allowed = [value.strip() for name, value in pairs if name == _ALLOW_LIST]
-    if any(allowed) and not allowed[-1]:
+    allow_lists = [value.strip() for name, value in pairs if name == _ALLOW_LIST]
+    if any(allow_lists) and not allow_lists[-1]:
         raise SettingsError(f"{_ALLOW_LIST} in {path.name} is set, and then emptied by a later line. Keep one of them.")
     return dict(pairs)

@@ -1,16 +1,17 @@
-"""Every setting, with its default and its rules."""
+"""Every setting, with its default value and its validation."""
 
 import json
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, FilePath, field_validator, model_validator
 
 from connector import limits
-from connector.settings.field_types import Credential, Folders, Format, Headers, Lower, Names, address
+from connector.settings.field_types import Credential, Folders, Format, Headers, Lower, Names, normalize_url
 
 OPTIONAL_TOOLS = ("read", "list_datasets", "list_documents", "list_chats", "answer", "code")
-WRITING_TOOLS = ("refresh",)  # `all` leaves these off.
-_LOG_LEVELS = {"WARN": "WARNING", "FATAL": "CRITICAL", "TRACE": "DEBUG"}
+WRITING_TOOLS = ("refresh",)  # RAGFLOW_TOOLS=all does not enable these.
+_LOG_LEVEL_ALIASES = {"WARN": "WARNING", "FATAL": "CRITICAL", "TRACE": "DEBUG"}
 
 
 def _setting(variable: str, default: Any, description: str, **bounds: Any) -> Any:
@@ -18,16 +19,18 @@ def _setting(variable: str, default: Any, description: str, **bounds: Any) -> An
 
 
 class Settings(BaseModel, frozen=True, validate_by_name=True, allow_inf_nan=False, hide_input_in_errors=True):
+    """The validated settings. The descriptions are also the text of --help and of the table in docs/settings.md."""
+
     base_url: str = _setting(
         "RAGFLOW_BASE_URL", "http://localhost:9380", "RAGFlow's address. Also read from `MCP_BASE_URL`."
     )
     api_key: Credential = _setting("RAGFLOW_API_KEY", "", "A RAGFlow API key.")
-    api_key_file: str = _setting("RAGFLOW_API_KEY_FILE", "", "A file that holds the key, such as a Docker secret.")
+    api_key_file: str = _setting("RAGFLOW_API_KEY_FILE", "", "A file that contains the key, such as a Docker secret.")
     timeout: float = _setting("RAGFLOW_TIMEOUT", 50, "Seconds for a whole tool call, retries included.", gt=0)
     datasets: Names = _setting(
         "RAGFLOW_DATASETS", (), "Comma-separated names or ids. Nothing outside them is searched, read, listed or named."
     )
-    rerank_id: str = _setting("RAGFLOW_RERANK_ID", "", "The reranker for calls that name none.")
+    rerank_id: str = _setting("RAGFLOW_RERANK_ID", "", "The reranker to use if a call does not name one.")
     format: Format = _setting(
         "RAGFLOW_FORMAT", "json", "The default `format`: `json`, `compact`, `markdown` or `full`."
     )
@@ -37,55 +40,62 @@ class Settings(BaseModel, frozen=True, validate_by_name=True, allow_inf_nan=Fals
     tools: Names = _setting(
         "RAGFLOW_TOOLS",
         ("retrieval",),
-        "Comma-separated tools to add to `retrieval`. `all` adds those that only read; `refresh` must be named.",
+        "Comma-separated tools to add to `retrieval`. `all` adds the read-only tools; `refresh` must be named.",
     )
     sync: Folders = _setting(
-        "RAGFLOW_SYNC", (), "`Dataset=/folder`, comma-separated: what `ragflow_refresh` brings up to date."
+        "RAGFLOW_SYNC", (), "`Dataset=/folder`, comma-separated: the folders that `ragflow_refresh` syncs."
     )
     guidance: str = _setting(
         "RAGFLOW_GUIDANCE",
         "",
-        "Your words on what the knowledge bases hold, added to the search tool's description.",
+        "A description of your knowledge bases, appended to the search tool's description.",
         max_length=limits.GUIDANCE_CHARACTERS,
     )
-    web_url: str = _setting("RAGFLOW_WEB_URL", "", "RAGFlow's address in a browser. With it, a hit has a `url`.")
+    web_url: str = _setting("RAGFLOW_WEB_URL", "", "RAGFlow's address in a browser. If set, each hit has a `url`.")
     headers: Headers = _setting(
         "RAGFLOW_HEADERS", (), "`Name=value`, comma-separated: headers for a gateway in front of RAGFlow."
     )
     mask_secrets: bool = _setting("RAGFLOW_MASK_SECRETS", False, "Mask cloud keys, tokens and private keys in results.")
     chat: str = _setting("RAGFLOW_CHAT", "", "The default assistant for `ragflow_answer`, by name or id.")
-    cache_ttl: float = _setting("RAGFLOW_CACHE_TTL", 300, "Seconds to keep dataset and document lists.", ge=0)
-    max_connections: int = _setting("RAGFLOW_MAX_CONNECTIONS", 10, "Connections to RAGFlow.", ge=1)
-    ca_bundle: FilePath | None = _setting("RAGFLOW_CA_BUNDLE", None, "A PEM file with a private CA to trust too.")
-    mode: Annotated[Literal["stdio", "http"], Lower] = _setting("MCP_MODE", "stdio", "`stdio`, or `http`.")
+    cache_ttl: float = _setting("RAGFLOW_CACHE_TTL", 300, "Seconds to cache dataset and document lists.", ge=0)
+    max_connections: int = _setting(
+        "RAGFLOW_MAX_CONNECTIONS", 10, "The maximum number of connections to RAGFlow.", ge=1
+    )
+    ca_bundle: FilePath | None = _setting("RAGFLOW_CA_BUNDLE", None, "A PEM file with an additional CA to trust.")
+    mode: Annotated[Literal["stdio", "http"], Lower] = _setting("MCP_MODE", "stdio", "`stdio` or `http`.")
     host: str = _setting("MCP_HOST", "127.0.0.1", "The address that HTTP mode binds. The image binds all interfaces.")
     port: int = _setting("MCP_PORT", 9382, "The port that HTTP mode binds.", ge=1, le=65535)
     auth: Annotated[Literal["token", "passthrough", "none"] | None, Lower] = _setting(
         "MCP_AUTH", None, "`token` (the default with a RAGFlow key), `passthrough` (the default without) or `none`."
     )
-    auth_token: Credential = _setting("MCP_AUTH_TOKEN", "", "What callers send in `token` mode, and for `/metrics`.")
-    allowed_hosts: Names = _setting("MCP_ALLOWED_HOSTS", (), "Comma-separated `Host` values to accept beside loopback.")
+    auth_token: Credential = _setting(
+        "MCP_AUTH_TOKEN", "", "The token that callers send in `token` mode, and for `/metrics`."
+    )
+    allowed_hosts: Names = _setting(
+        "MCP_ALLOWED_HOSTS", (), "Comma-separated `Host` values to accept besides loopback."
+    )
     allowed_origins: Names = _setting(
-        "MCP_ALLOWED_ORIGINS", (), "Comma-separated browser origins to accept beside loopback."
+        "MCP_ALLOWED_ORIGINS", (), "Comma-separated browser origins to accept besides loopback."
     )
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"] = _setting(
-        "LOG_LEVEL", "INFO", "The log goes to stderr. `INFO` writes one line a call, without the question."
+        "LOG_LEVEL", "INFO", "The log goes to stderr. `INFO` writes one line per call, without the question."
     )
     demo: bool = False
 
     @field_validator("base_url")
     @classmethod
-    def _api_root(cls, value: str) -> str:
-        return address(value)
+    def _normalize_base_url(cls, value: str) -> str:
+        return normalize_url(value)
 
     @field_validator("web_url")
     @classmethod
-    def _web_root(cls, value: str) -> str:
-        return value and address(value)
+    def _normalize_web_url(cls, value: str) -> str:
+        return value and normalize_url(value)
 
     @field_validator("tools")
     @classmethod
-    def _known_tools(cls, value: tuple[str, ...]) -> tuple[str, ...]:
+    def _expand_tools(cls, value: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the enabled tools in a fixed order, with `all` expanded and `retrieval` always first."""
         names = {name.lower().replace("-", "_").removeprefix("ragflow_") for name in value}
         if names - {"all", "retrieval", *OPTIONAL_TOOLS, *WRITING_TOOLS}:
             raise ValueError(f"use all, or some of retrieval, {', '.join(OPTIONAL_TOOLS + WRITING_TOOLS)}")
@@ -95,14 +105,15 @@ class Settings(BaseModel, frozen=True, validate_by_name=True, allow_inf_nan=Fals
 
     @field_validator("log_level", mode="before")
     @classmethod
-    def _level_name(cls, value: str) -> str:
-        return _LOG_LEVELS.get(value.upper(), value.upper())
+    def _normalize_log_level(cls, value: str) -> str:
+        return _LOG_LEVEL_ALIASES.get(value.upper(), value.upper())
 
     @model_validator(mode="after")
-    def _callers_can_prove_themselves(self) -> Self:
+    def _check_http_auth(self) -> Self:
+        """Reject HTTP settings with which callers could not authenticate, or the token would be silently ignored."""
         if self.mode != "http" or self.api_key or self.auth == "none":
             return self
-        if self.demo:  # Its backend takes the token as the key.
+        if self.demo:  # The demo backend accepts the token as its API key.
             if not self.auth_token:
                 raise ValueError("--demo over HTTP needs MCP_AUTH_TOKEN, or MCP_AUTH=none.")
         elif self.auth == "token" and not self.auth_token:
@@ -112,10 +123,10 @@ class Settings(BaseModel, frozen=True, validate_by_name=True, allow_inf_nan=Fals
         return self
 
     @model_validator(mode="after")
-    def _folders_go_to_one_account(self) -> Self:
+    def _check_refresh_auth(self) -> Self:
         if self.mode == "http" and self.auth_mode == "passthrough" and "refresh" in self.tools:
             raise ValueError(
-                "RAGFLOW_TOOLS names refresh, but callers bring their own keys, so each could copy the folders of "
+                "RAGFLOW_TOOLS names refresh, but callers send their own keys, so each could copy the folders of "
                 "RAGFLOW_SYNC into their own account. Set RAGFLOW_API_KEY and MCP_AUTH=token."
             )
         return self
@@ -126,12 +137,20 @@ class Settings(BaseModel, frozen=True, validate_by_name=True, allow_inf_nan=Fals
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        """What no result or log line may hold, in each spelling. The longest is first, since it may hold another."""
+        """The values that must not appear in a result or in the log, in the form that `spellings` returns."""
         values = [self.api_key, self.auth_token]
         for _, value in self.headers:
             values += [value, value.split()[-1]]  # A gateway may quote "Basic abc" without its scheme.
-        spellings = {spelling for value in values for spelling in (value, json.dumps(value)[1:-1], repr(value)[1:-1])}
-        return tuple(sorted(spellings, key=len, reverse=True))
+        return spellings(values)
 
 
+def spellings(secrets: Iterable[str]) -> tuple[str, ...]:
+    """Return each secret as it is and as JSON and repr() escape it, longest first because one may contain another."""
+    found = set()
+    for secret in secrets:
+        found.update([secret, json.dumps(secret)[1:-1], repr(secret)[1:-1]])
+    return tuple(sorted(found, key=len, reverse=True))
+
+
+# The fields of Settings, keyed by the name of their environment variable.
 VARIABLES = {str(field.validation_alias): field for field in Settings.model_fields.values() if field.validation_alias}

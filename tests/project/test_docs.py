@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and its examples give what it shows."""
+"""The links in the docs resolve, and the Python example runs."""
 
 import re
 import sys
@@ -20,7 +20,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def block(page, language):
+def code_block(page, language):
     return next(token.content for token in tokens(ROOT / page) if token.info == language)
 
 
@@ -35,11 +35,11 @@ def test_links_lead_to_files_and_headings_that_exist(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_names_every_page():
+def test_the_readme_links_to_every_page():
     readme = (ROOT / "README.md").read_text("utf-8")
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
 async def test_the_python_example_lists_the_datasets(backend):
-    command = [sys.executable, "-c", block("docs/python.md", "python")]
+    command = [sys.executable, "-c", code_block("docs/python.md", "python")]
     assert await run(command=command, env=variables(backend)) == (0, "Manuals 2\n", "")

@@ -1,4 +1,4 @@
-"""What the docs say to paste works, and names only variables, flags, files and ports that exist."""
+"""The commands and client files in the docs are valid, and use only variables, flags, files and ports that exist."""
 
 import json
 import re
@@ -27,6 +27,7 @@ def server_of(file):
 
 
 def passed_to_container(words):
+    """Return the names of the variables that a `docker run` command passes with -e."""
     options = words[: words.index(IMAGE)]
     return {value.partition("=")[0] for option, value in pairwise(options) if option == "-e"}
 
@@ -51,7 +52,7 @@ def test_a_client_file_asks_for_its_secrets_as_passwords(file):
     assert prompts == dict.fromkeys(re.findall(r"\$\{input:([\w-]+)\}", json.dumps(file)), True)
 
 
-def test_the_install_links_hold_the_vs_code_recipe():
+def test_the_install_links_contain_the_vs_code_recipe():
     links = dict(re.findall(r"(?m)^\[(install|direct)\]: (.*)", PAGES["docs/clients.md"]))
     direct = json.loads(unquote(links["direct"].removeprefix("vscode:mcp/install?")))
     name, inputs = direct.pop("name"), direct.pop("inputs")
@@ -61,14 +62,14 @@ def test_the_install_links_hold_the_vs_code_recipe():
 
 
 @pytest.mark.parametrize("command", [line for line in COMMANDS if line.startswith("docker run")])
-def test_a_docker_command_passes_our_variables_and_flags(command):
+def test_a_docker_command_passes_valid_variables_and_flags(command):
     words = shlex.split(command, comments=True)
     assert passed_to_container(words) <= set(settings.VARIABLES)
     flags.parse(words[words.index(IMAGE) + 1 :])
 
 
 @pytest.mark.parametrize("command", [line for line in COMMANDS if re.match(r"(\S*/)?ragflow-mcp ", line)])
-def test_our_own_command_parses(command):
+def test_a_ragflow_mcp_command_parses(command):
     _, *arguments = shlex.split(command, comments=True)
     assert flags.parse(arguments).command in (*arguments, "serve")
 

@@ -1,4 +1,7 @@
-"""The entries for the two registries and the Toolkit. Docker's rules restate its cmd/validate and pkg/catalog."""
+"""The entries for Docker's registry, the official MCP registry and the Toolkit.
+
+The checks for Docker's registry restate the rules in its cmd/validate and pkg/catalog.
+"""
 
 import json
 import re
@@ -50,10 +53,10 @@ def test_the_entry_passes_the_validator(folder, entry):
     assert re.fullmatch(r"[a-f0-9]{40}", entry["source"]["commit"])
     for secret in entry["config"]["secrets"]:
         assert re.fullmatch(r"[\w-]+\.[\w.-]+", secret["name"], re.ASCII)
-    assert not re.search(r"(?m)[:-] '|\t| $", (folder / "server.yaml").read_text())  # What prettier would change.
+    assert not re.search(r"(?m)[:-] '|\t| $", (folder / "server.yaml").read_text())  # prettier would reformat these.
 
 
-def test_the_entry_makes_a_catalog_tile(entry):
+def test_the_entry_has_what_the_catalog_needs(entry):
     config = entry["config"]
     assert (entry["type"], entry["image"]) == ("server", f"mcp/{entry['name']}")
     assert entry["about"]["description"]
@@ -96,7 +99,7 @@ def test_the_official_entry_names_the_image_that_a_release_publishes(clone):
     assert (official["name"], official["version"]) == ("io.github.Owner/Name", __version__)
     assert len(official["description"]) <= 100
     assert package["identifier"] == f"ghcr.io/owner/name:{__version__}"
-    assert not {"version", "registryBaseUrl", "fileSha256"} & set(package)  # Refused for an image.
+    assert not {"version", "registryBaseUrl", "fileSha256"} & set(package)  # Not allowed for an image.
     variables = {item["name"]: item for item in package["environmentVariables"]}
     assert set(variables) <= set(settings.VARIABLES)
     assert {name for name in variables if variables[name].get("isSecret")} == {"RAGFLOW_API_KEY", "RAGFLOW_HEADERS"}
@@ -124,7 +127,7 @@ def test_the_local_entry_offers_the_same_settings(entry):
 
 
 @pytest.mark.parametrize("url", [URL, f"{URL}/", f" {URL}.git\n", "git@github.com:owner/name.git"])
-def test_it_stamps_the_repository_and_commit(clone, folder, url):
+def test_the_entry_gets_the_repository_and_commit(clone, folder, url):
     stamped = yaml.safe_load((registry.write(url, clone) / "server.yaml").read_text())
     assert stamped["source"] == {"project": URL, "commit": git(clone, "rev-parse", "HEAD")}
 
@@ -132,7 +135,7 @@ def test_it_stamps_the_repository_and_commit(clone, folder, url):
 @pytest.mark.parametrize(
     "url", ["", "owner/name", "https://example.com/owner/name", f"{URL}/tree/main", "https://secret@github.com/a/b"]
 )
-def test_it_refuses_what_is_not_a_github_repository(clone, url):
+def test_a_url_that_is_not_a_github_repository_is_refused(clone, url):
     with pytest.raises(SystemExit, match="make registry REPO=") as refusal:
         registry.write(url, clone)
     assert "secret" not in str(refusal.value)
@@ -140,14 +143,14 @@ def test_it_refuses_what_is_not_a_github_repository(clone, url):
 
 
 @pytest.mark.parametrize("name", ["tools.json", "untracked.py"])
-def test_it_refuses_changes_that_the_commit_lacks(clone, name):
+def test_uncommitted_changes_are_refused(clone, name):
     (clone / name).write_text("[]")
     with pytest.raises(SystemExit, match=f"(?s)Commit them first.*{name}"):
         registry.write(URL, clone)
     assert not (clone / "dist").exists()
 
 
-def test_it_needs_a_commit(tmp_path):
+def test_a_repository_without_a_commit_is_refused(tmp_path):
     git(tmp_path, "init", "-q")
     with pytest.raises(SystemExit, match="in a clone"):
         registry.write(URL, tmp_path)

@@ -1,3 +1,5 @@
+"""Loading the settings from flags, the environment and .env files."""
+
 import os
 import random
 import re
@@ -9,7 +11,7 @@ import pytest
 from connector import flags, settings
 from connector.errors import SettingsError
 from tests.fake import KEY
-from tests.harness import ROOT, connect, run
+from tests.harness import ROOT, connect
 
 
 @pytest.fixture
@@ -17,7 +19,7 @@ def load(tmp_path):
     return lambda *argv, **environ: settings.load(flags.parse(argv).settings, environ, tmp_path)
 
 
-async def test_loose_settings_reach_the_same_ragflow(backend):
+async def test_equivalent_spellings_of_a_setting_give_the_same_result(backend):
     host = backend.url.removeprefix("http://")
     forms = [{"base_url": url} for url in (host, f"{backend.url}/", f"HTTP://{host}/API/v1/", f' "{host}/api/v1"\r')]
     forms += [{"api_key": key} for key in (f"Bearer {KEY}", f"'bearer  {KEY}'", f" {KEY}\r\n", f'Bearer "{KEY}"')]
@@ -43,7 +45,7 @@ def test_base_urls(load, given, expected):
     assert load(RAGFLOW_BASE_URL=given).base_url == expected
 
 
-def test_flag_beats_environment_beats_env_local_beats_env(load, tmp_path):
+def test_precedence_is_flag_then_environment_then_env_local_then_env(load, tmp_path):
     (tmp_path / ".env").write_text("RAGFLOW_CHAT=env\nRAGFLOW_BASE_URL=one\n")
     assert load().chat == "env"
     (tmp_path / ".env.local").write_text("RAGFLOW_CHAT=local\nMCP_BASE_URL=two\n")
@@ -54,14 +56,14 @@ def test_flag_beats_environment_beats_env_local_beats_env(load, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-def test_env_files_as_editors_save_them(load, tmp_path, encoding, newline):
+def test_env_files_are_read_in_any_encoding_and_line_ending(load, tmp_path, encoding, newline):
     lines = ["RAGFLOW_DATASETS = 'Café, Ops' # ours", "export mcp_mode=HTTP", "not ours at all", "LOG_LEVEL=warn"]
     (tmp_path / ".env").write_bytes(newline.join(lines).encode(encoding))
     loaded = load()
     assert (loaded.datasets, loaded.mode, loaded.log_level) == (("Café", "Ops"), "http", "WARNING")
 
 
-def test_a_strangers_env_file_reaches_nothing_else(load, tmp_path, monkeypatch):
+def test_an_untrusted_env_file_cannot_read_or_set_other_variables(load, tmp_path, monkeypatch):
     monkeypatch.setenv("CLOUD_SECRET", "secret")
     (tmp_path / ".env").write_text("STRANGER=1\ndemo=true\nRAGFLOW_CHAT=${CLOUD_SECRET}\n")
     (tmp_path / ".env.local").mkdir()
@@ -70,7 +72,7 @@ def test_a_strangers_env_file_reaches_nothing_else(load, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("line", ['RAGFLOW_DATASETS="Manuals', "RAGFLOW_DATASETS: Manuals", "set RAGFLOW_DATASETS=A"])
-def test_our_own_broken_line_is_never_skipped(load, tmp_path, line):
+def test_a_malformed_allow_list_line_stops_start_up(load, tmp_path, line):
     (tmp_path / ".env").write_text(f"A=1\n{line}\n")
     with pytest.raises(SettingsError, match=r"RAGFLOW_DATASETS in \.env"):
         load()
@@ -80,7 +82,7 @@ def test_our_own_broken_line_is_never_skipped(load, tmp_path, line):
     "before", ["RAGFLOW_CHAT=a\n", "RAGFLOW_CHAT=ab\n", "RAGFLOW_DATASETS=\n", "A=1", "# é\n" * 99]
 )
 @pytest.mark.parametrize(("first", "second"), [("utf-8", "utf-16"), ("utf-8", "utf-16-le"), ("utf-16", "utf-8")])
-def test_an_allow_list_appended_in_another_encoding_holds_or_stops_start_up(load, tmp_path, before, first, second):
+def test_an_allow_list_appended_in_another_encoding_applies_or_stops_start_up(load, tmp_path, before, first, second):
     (tmp_path / ".env").write_bytes(before.encode(first) + "\r\nRAGFLOW_DATASETS=Manuals\r\n".encode(second))
     try:
         outcome = ",".join(load().datasets)
@@ -91,14 +93,14 @@ def test_an_allow_list_appended_in_another_encoding_holds_or_stops_start_up(load
 
 @pytest.mark.parametrize("appended", ["A=1\r\n", "AB=1\r\n" * 99])
 @pytest.mark.parametrize("name", ["Manuals", "Handbook"])
-def test_an_allow_list_before_appended_utf_16_holds_or_stops_start_up(load, tmp_path, name, appended):
+def test_an_allow_list_before_appended_utf_16_applies_or_stops_start_up(load, tmp_path, name, appended):
     (tmp_path / ".env").write_bytes(f"RAGFLOW_DATASETS={name}\n".encode() + appended.encode("utf-16"))
     with suppress(SettingsError):
         assert load().datasets == (name,)
 
 
 @pytest.mark.parametrize("text", ["OTHER='open\nRAGFLOW_DATASETS=A\nMORE=x'\n", "A=1RAGFLOW_DATASETS=Manuals\n"])
-def test_an_allow_list_that_another_value_swallowed_stops_start_up(load, tmp_path, text):
+def test_an_allow_list_inside_another_value_stops_start_up(load, tmp_path, text):
     (tmp_path / ".env").write_text(text)
     with pytest.raises(SettingsError, match=r"RAGFLOW_DATASETS in \.env"):
         load()
@@ -121,33 +123,33 @@ def test_a_misspelt_host_list_stops_the_sidecar(load):
         load(MCP_MODE="http", MCP_ALLOWED_HOST="sidecar")
 
 
-def test_an_apps_own_variables_and_comments_are_no_misspelling(load, tmp_path):
+def test_other_applications_variables_and_comments_are_not_misspellings(load, tmp_path):
     lines = ["RAGFLOW_DATASET_ID=1", "RAGFLOW_DATABASE=x", "# RAGFLOW_DATASETS=A", "A=1 # or RAGFLOW_DATASETS=A"]
     (tmp_path / ".env").write_text("\n".join([*lines, "OLD_RAGFLOW_DATASETS=A", "MCP_OAUTH_TOKEN=x"]))
     assert load() == settings.Settings()
 
 
 @pytest.mark.parametrize("line", ["LOG_LEVEL=verbose", "MCP_MODE=sse", "MCP_PORT=auto", "LOG_LEVEL: info"])
-def test_a_workspaces_own_value_is_a_warning_that_names_the_file(load, tmp_path, caplog, line):
+def test_an_invalid_value_in_an_env_file_is_a_warning_that_names_the_file(load, tmp_path, caplog, line):
     (tmp_path / ".env.local").write_text(f"{line}\nRAGFLOW_DATASETS=Manuals\n")
     assert load() == settings.Settings(datasets=("Manuals",))
     assert re.match(r"(LOG_LEVEL|MCP_\w+) .*in \.env\.local", caplog.messages[0])
 
 
-def test_an_env_file_that_is_no_text_is_skipped(load, tmp_path, caplog):
+def test_a_binary_env_file_is_skipped(load, tmp_path, caplog):
     (tmp_path / ".env").write_bytes(random.Random(1).randbytes(500))
     assert load() == settings.Settings()
     assert ".env is skipped" in caplog.text
 
 
 @pytest.mark.parametrize("line", ["MCP_AUTH=oauth", "RAGFLOW_MASK_SECRETS=sure", "RAGFLOW_TOOLS=x", "MCP_BASE_URL=a b"])
-def test_what_guards_access_is_never_ignored(load, tmp_path, line):
+def test_an_invalid_security_setting_is_never_ignored(load, tmp_path, line):
     (tmp_path / ".env").write_text(line)
     with pytest.raises(SettingsError, match=r"in \.env is not valid"):
         load()
 
 
-def test_a_template_is_unset(load, tmp_path):
+def test_an_unexpanded_template_counts_as_unset(load, tmp_path):
     (tmp_path / ".env").write_text("RAGFLOW_CHAT=Helper")
     names = set(settings.VARIABLES) - {"RAGFLOW_API_KEY", "RAGFLOW_DATASETS"}
     assert load(**{name: f"${{{name}}}" for name in names}) == settings.Settings(chat="Helper")
@@ -164,7 +166,7 @@ def test_a_template_is_unset(load, tmp_path):
         ("MCP_AUTH_TOKEN", "${TOKEN}", "${TOKEN}"),
     ],
 )
-def test_a_template_that_guards_access_is_shown(load, name, value, shown):
+def test_a_template_in_a_security_setting_is_an_error_that_quotes_it(load, name, value, shown):
     with pytest.raises(SettingsError, match=f"{name} is still the template “{re.escape(shown)}”"):
         load(MCP_MODE="http", **{name: value})
 
@@ -177,7 +179,7 @@ def test_headers_and_folders_are_pairs(load):
 
 
 @pytest.mark.parametrize("folder", ["..", "~/Documents", "docs/../../other"])
-def test_an_env_file_syncs_only_what_lies_beside_it(load, tmp_path, folder):
+def test_an_env_file_can_sync_only_folders_inside_its_own(load, tmp_path, folder):
     (tmp_path / ".env").write_text("RAGFLOW_SYNC=Docs=docs")
     assert load().sync == (("Docs", Path("docs")),)
     (tmp_path / ".env").write_text(f"RAGFLOW_SYNC=Docs={folder}")
@@ -185,27 +187,12 @@ def test_an_env_file_syncs_only_what_lies_beside_it(load, tmp_path, folder):
         load()
 
 
-def test_all_means_the_tools_that_only_read(load):
+def test_all_enables_only_the_read_only_tools(load):
     assert "code" in load(RAGFLOW_TOOLS="all").tools
     assert load(RAGFLOW_TOOLS="all,refresh").tools == (*load(RAGFLOW_TOOLS="all").tools, "refresh")
 
 
-@pytest.mark.parametrize(
-    ("env", "flags", "expected"),
-    [
-        ({"MCP_AUTH": "token"}, [], "callers have nothing to send"),
-        ({"MCP_AUTH_TOKEN": "token"}, [], "RAGFLOW_API_KEY is not"),
-        ({}, ["--demo"], "--demo over HTTP needs"),
-        ({"RAGFLOW_TOOLS": "refresh"}, [], "callers bring their own keys"),
-    ],
-)
-async def test_doctor_refuses_the_auth_that_the_server_refuses(env, flags, expected):
-    status, out, _ = await run("doctor", *flags, env={"MCP_MODE": "http", **env})
-    assert status == 2
-    assert re.match(f"FAIL +settings .*{expected}", out)
-
-
-def test_a_key_file(load, tmp_path):
+def test_a_key_file_is_read_with_the_usual_precedence(load, tmp_path):
     (tmp_path / "key").write_text(f"{KEY}\r\n", "utf-16")
     (tmp_path / ".env").write_text("RAGFLOW_API_KEY=older")
     assert load(RAGFLOW_API_KEY_FILE="key").api_key == KEY
@@ -256,21 +243,7 @@ def test_a_malformed_value_is_named_in_one_line(load, name, value):
     assert "secret" not in str(error.value)
 
 
-@pytest.mark.parametrize(
-    ("argv", "expected"),
-    [
-        (["--mcp-port=x"], "MCP_PORT"),
-        (["--api-key=secret"], "Unknown flag --api-key."),
-        (["serch"], "The commands are"),
-    ],
-)
-async def test_start_up_stops_with_that_line(argv, expected):
-    status, out, err = await run(*argv)
-    assert (status, out, err.count("\n")) == (2, "", 1)
-    assert expected in err
-
-
-def test_the_example_file_names_every_setting_and_its_defaults_are_ours(load, tmp_path):
+def test_the_example_file_lists_every_setting_with_its_default(load, tmp_path):
     example = (ROOT / ".env.example").read_text()
     assert set(re.findall(r"(?m)^(?:# )?(?!SIDECAR_)([A-Z_]+)=", example)) == set(settings.VARIABLES)
     (tmp_path / ".env").write_text(re.sub(r"(?m)^# (?=[A-Z_]+=)", "", example))

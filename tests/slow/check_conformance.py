@@ -1,4 +1,4 @@
-"""The official conformance suite and the official Inspector, against the server on the embedded backend."""
+"""The official conformance suite and the official Inspector, run against the server with the demo backend."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ import pytest
 
 from tests.harness import ROOT, environment, sidecar
 
-SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"  # 0.1 does not know 2026-07-28.
+SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"  # 0.1 does not support 2026-07-28.
 INSPECTOR = "@modelcontextprotocol/inspector@2.12.0"
 OLDEST_NODE = (22, 19)
 
@@ -53,7 +53,7 @@ def _node():
 
 async def npx(folder, *arguments):
     pipe = asyncio.subprocess.PIPE
-    env = environment({"MCP_CATALOG_PATH": str(folder / "catalog.json")})  # Not the developer's own.
+    env = environment({"MCP_CATALOG_PATH": str(folder / "catalog.json")})  # Leave the developer's catalog alone.
     child = await asyncio.create_subprocess_exec(
         "npx", "--yes", *arguments, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, cwd=folder, env=env
     )
@@ -70,12 +70,12 @@ async def test_scenarios(revision, tools, tmp_path):
             tmp_path, SUITE, "server", "--url", f"{server.url}/mcp", "--requirements", revision, "-o", "."
         )
     scenarios = SCENARIOS[revision] + (RESOURCE_SCENARIOS[revision] if tools == "all" else [])
-    excused = NEED_TEST_TOOLS | (set() if tools == "all" else NEED_RESOURCES)
+    ignored = NEED_TEST_TOOLS | (set() if tools == "all" else NEED_RESOURCES)
     problems = []
     for scenario in scenarios:
         reports = list(tmp_path.glob(f"server-{scenario}-2*/checks.json"))
         assert reports, f"The suite did not run {scenario}. {err}"
-        checks = [check for check in json.loads(reports[0].read_text()) if check["id"] not in excused]
+        checks = [check for check in json.loads(reports[0].read_text()) if check["id"] not in ignored]
         assert any(check["status"] == "SUCCESS" for check in checks), checks
         problems += [
             f"{scenario}: {check['id']}: {check.get('errorMessage')}"

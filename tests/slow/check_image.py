@@ -1,4 +1,4 @@
-"""Build the image and use it: `make test-image`.
+"""Build the image and test it: `make test-image`.
 
 IMAGE_ENGINE is `docker` (the default) or `buildah`, which needs root but no daemon. BASE_IMAGE replaces the base.
 """
@@ -54,7 +54,8 @@ class Docker:
         return ["docker", "run", "-i", "--rm", "--name", self.name, *options, IMAGE, *arguments]
 
     def after_run(self):
-        subprocess.run(["docker", "rm", "-f", self.name], capture_output=True)  # It outlives a killed client.
+        # The container keeps running if the docker client is killed.
+        subprocess.run(["docker", "rm", "-f", self.name], capture_output=True)
 
     def close(self):
         output("docker", "rmi", IMAGE)
@@ -65,17 +66,18 @@ class Buildah:
         subprocess.run(["buildah", "build", "--isolation", "chroot", "--format", "docker", *BUILD], check=True)
         self.config = json.loads(output("buildah", "inspect", "--type", "image", IMAGE))["Docker"]["config"]
         self.name = output("buildah", "from", "--pull-never", IMAGE)
-        # It has no --read-only, so cover the folders that are open to any user.
-        self.covers = [f"--volume={scratch}:{folder}:ro" for folder in ("/tmp", "/var/tmp", "/run/lock")]
+        # buildah has no --read-only, so mount a read-only folder over each folder that any user can write to.
+        self.read_only_mounts = [f"--volume={scratch}:{folder}:ro" for folder in ("/tmp", "/var/tmp", "/run/lock")]
 
     def command(self, options, program, arguments, read_only, port):
         options = [option.replace("--workdir", "--workingdir") for option in options]
         if read_only:
-            options += self.covers
+            options += self.read_only_mounts
         # Process 1 is then buildah, with the server's flags on its command line, as with `docker run --init`.
-        alone = ["unshare", "--pid", "--mount-proc", "--kill-child"]
+        unshare = ["unshare", "--pid", "--mount-proc", "--kill-child"]
         program = [program] if program else self.config["Entrypoint"]
-        return [*alone, "buildah", "run", "--isolation", "chroot", *options, self.name, "--", *program, *arguments]
+        buildah = ["buildah", "run", "--isolation", "chroot"]
+        return [*unshare, *buildah, *options, self.name, "--", *program, *arguments]
 
     def after_run(self):
         pass
@@ -104,19 +106,19 @@ def container(engine, *arguments, env=None, options=(), program=None, read_only=
             engine.after_run()
 
 
-def run(engine, *arguments, stdin="", status=0, **how):
-    with container(engine, *arguments, **how) as child:
+def run(engine, *arguments, stdin="", status=0, **launch):
+    with container(engine, *arguments, **launch) as child:
         out, _ = child.communicate(stdin, timeout=120)
     assert child.returncode == status, out
     return out
 
 
-def shell(engine, script, *arguments, **how):
-    return run(engine, "-c", script, "sh", *arguments, program="sh", **how)
+def shell(engine, script, *arguments, **launch):
+    return run(engine, "-c", script, "sh", *arguments, program="sh", **launch)
 
 
-def ask(engine, method, params, *flags, **how):
-    """One request after the handshake, as the Toolkit's gateway sends it. Any stray line on stdout fails it."""
+def ask(engine, method, params, *flags, **launch):
+    """Send the handshake and one request, as the Toolkit's gateway does. A stray line on stdout fails the test."""
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "check", "version": "0"}}
     messages = (
         {"id": 1, "method": "initialize", "params": hello},
@@ -124,7 +126,7 @@ def ask(engine, method, params, *flags, **how):
         {"id": 2, "method": method, "params": params},
     )
     stdin = "".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in messages)
-    _, answer = map(json.loads, run(engine, *flags, stdin=stdin, **how).splitlines())
+    _, answer = map(json.loads, run(engine, *flags, stdin=stdin, **launch).splitlines())
     return answer["result"]
 
 
@@ -146,17 +148,17 @@ async def test_http_answers_a_caller_with_the_token(engine):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     env = {"MCP_MODE": "http", "MCP_PORT": port, "MCP_AUTH_TOKEN": TOKEN}
-    with container(engine, "--demo", env=env, port=port) as child, httpx2.Client(trust_env=False) as stranger:
+    with container(engine, "--demo", env=env, port=port) as child, httpx2.Client(trust_env=False) as anonymous:
         deadline = time.monotonic() + 60
         while True:
             try:
-                assert stranger.get(f"{url}/ready").json() == {"ready": True}
+                assert anonymous.get(f"{url}/ready").json() == {"ready": True}
                 break
             except httpx2.TransportError:
                 assert child.poll() is None
                 assert time.monotonic() < deadline
                 time.sleep(0.2)
-        assert stranger.post(f"{url}/mcp", json={}).status_code == 401
+        assert anonymous.post(f"{url}/mcp", json={}).status_code == 401
         async with (
             httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False) as http,
             Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client,
@@ -171,13 +173,13 @@ def test_commands_and_their_status_pass_through(engine):
     assert "RAGFLOW_TIMEOUT" in run(engine, "doctor", "--demo", "--ragflow-timeout", "soon", status=2)
 
 
-async def test_sync_needs_nowhere_to_write(engine, tmp_path):
+async def test_sync_works_without_a_writable_folder(engine, tmp_path):
     async with open_site("0.27.0", tmp_path / "docs") as site:
         site.write({"seal.md": "Replace the seal."})
-        how = {"env": variables(site.backend), "options": [HOST_NETWORK, f"--volume={site.folder}:/docs:ro"]}
-        await asyncio.to_thread(run, engine, "sync", "/docs", **how)
+        launch = {"env": variables(site.backend), "options": [HOST_NETWORK, f"--volume={site.folder}:/docs:ro"]}
+        await asyncio.to_thread(run, engine, "sync", "/docs", **launch)
         assert site.texts() == {"seal.md": "Replace the seal."}
-        with container(engine, "sync", "/docs", "--watch", **how) as child:
+        with container(engine, "sync", "/docs", "--watch", **launch) as child:
             await asyncio.to_thread(child.stdout.readline)  # The first run is over.
             site.write({"valve.md": "Open the valve."})
             await until(lambda: len(site.documents) == 2)
@@ -193,19 +195,19 @@ def test_the_health_check_follows_the_server(engine):
     """
     flags = ("--demo", "--mcp-mode", "http", f"--mcp-port={free_port()}")
     assert shell(engine, script, *flags, env={"MCP_AUTH_TOKEN": TOKEN}) == "stopped 0\ncheck 1\n"
-    assert shell(engine, f"{shlex.join(check)}; echo $?") == "0\n"  # On stdio.
+    assert shell(engine, f"{shlex.join(check)}; echo $?") == "0\n"  # Without a server in HTTP mode.
 
 
-def test_it_is_not_root_and_cannot_change_its_code(engine):
+def test_the_user_is_not_root_and_cannot_change_the_code(engine):
     assert shell(engine, "id -u; find /opt/ragflow-mcp /usr/local -writable", read_only=False) == "10001\n"
 
 
-def test_its_user_has_a_name_and_its_labels_a_source(engine):
+def test_the_user_has_a_name_and_the_source_label_is_set(engine):
     assert shell(engine, "id -un") == "ragflow-mcp\n"
     assert engine.config["Labels"]["org.opencontainers.image.source"] == REPOSITORY
 
 
-def test_the_other_checks_have_no_capability_and_nowhere_to_write(engine):
+def test_these_tests_run_without_capabilities_or_writable_folders(engine):
     script = "grep CapEff /proc/self/status; find / -xdev -type d ! -readable -prune -o -type d -writable -print"
     assert shell(engine, script).split() == ["CapEff:", "0" * 16]
 
