@@ -1,4 +1,4 @@
-"""The log: one line a record on stderr, with no secret and no traceback."""
+"""Logging to stderr. Each record is one line, without secrets or a traceback."""
 
 import logging
 import queue
@@ -12,12 +12,12 @@ from pathlib import Path
 from connector.settings import Settings
 from connector.text import clip, one_line, redact
 
-_LINE_BYTES = 1000
-_WAITING_LINES = 1000
+_MAX_LINE_BYTES = 1000
+_MAX_QUEUED_LINES = 1000
 _DRAIN_SECONDS = 1
 
 
-class _OneLine(logging.Formatter):
+class _OneLineFormatter(logging.Formatter):
     def __init__(self, *secrets: str) -> None:
         super().__init__()
         self._secrets = secrets
@@ -25,48 +25,52 @@ class _OneLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         message = record.getMessage()
         if record.exc_info and (error := record.exc_info[1]):
-            # An exception's own text may quote a question or a key. Its type and place are enough to find it.
-            places = [
-                f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)
-            ]
-            message += f" ({type(error).__name__} at {' > '.join(places[-3:])})"
-        line = clip(one_line(redact(message, *self._secrets)), _LINE_BYTES)
+            # An exception's message may quote a question or a key, so log only its type and innermost frames.
+            frames = traceback.extract_tb(error.__traceback__)[-3:]
+            locations = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames]
+            message += f" ({type(error).__name__} at {' > '.join(locations)})"
+        line = clip(one_line(redact(message, *self._secrets)), _MAX_LINE_BYTES)
         return f"{self.formatTime(record)} {record.levelname} {line}"
 
 
-class _Dropping(QueueHandler):
+class _DroppingQueueHandler(QueueHandler):
+    """Queues log records, and drops new records while the queue is full."""
+
     def __init__(self) -> None:
-        self.waiting = queue.SimpleQueue[logging.LogRecord]()
-        super().__init__(self.waiting)
+        self.records = queue.SimpleQueue[logging.LogRecord]()
+        super().__init__(self.records)
 
     def enqueue(self, record: logging.LogRecord) -> None:
-        if self.waiting.qsize() < _WAITING_LINES:
-            self.waiting.put(record)
+        if self.records.qsize() < _MAX_QUEUED_LINES:
+            self.records.put(record)
 
 
 def configure(settings: Settings) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_OneLine(*settings.secrets))
+    handler.setFormatter(_OneLineFormatter(*settings.secrets))
     level = logging.getLevelNamesMapping()[settings.log_level]
-    # Below WARNING, libraries log whole messages.
+    # Libraries stay at WARNING or above. At lower levels they log whole MCP messages, including questions.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
-    logging.getLogger("mcp.server.sse").setLevel(logging.CRITICAL)  # It logs a caller's bad request as our error.
+    # This logger reports a caller's malformed request as a server error.
+    logging.getLogger("mcp.server.sse").setLevel(logging.CRITICAL)
     logging.getLogger("connector").setLevel(level)
 
 
 @contextmanager
-def without_blocking(settings: Settings) -> Iterator[None]:
-    """Write the log from a thread. If nobody reads stderr, lines are dropped and calls go on."""
-    handler = _Dropping()
-    handler.setFormatter(_OneLine(*settings.secrets))
-    writer = QueueListener(handler.waiting, logging.StreamHandler())
+def non_blocking(settings: Settings) -> Iterator[None]:
+    """Write the log from a thread during the block. If nobody reads stderr, drop lines instead of blocking calls."""
+    handler = _DroppingQueueHandler()
+    handler.setFormatter(_OneLineFormatter(*settings.secrets))
+    writer = QueueListener(handler.records, logging.StreamHandler())
     writer.start()
     root = logging.getLogger()
-    direct, root.handlers = root.handlers, [handler]
+    previous_handlers = root.handlers
+    root.handlers = [handler]
     try:
         yield
     finally:
-        root.handlers = direct
+        root.handlers = previous_handlers
+        # stop() blocks until the queue is written, which never happens if nobody reads stderr.
         draining = threading.Thread(target=writer.stop, daemon=True)
         draining.start()
         draining.join(_DRAIN_SECONDS)

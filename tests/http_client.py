@@ -23,6 +23,7 @@ TOKEN = bearer("the-token")
 
 @asynccontextmanager
 async def assistant_at(url, headers, mode="auto"):
+    """Connect an MCP client. It uses legacy SSE if the URL ends in /sse, and streamable HTTP otherwise."""
     async with httpx2.AsyncClient(headers=headers, timeout=60) as http:
         sse = url.rstrip("/").endswith("/sse")
         transport = sse_client(url, headers) if sse else streamable_http_client(url, http_client=http)
@@ -32,6 +33,7 @@ async def assistant_at(url, headers, mode="auto"):
 
 
 async def status(server, path="/mcp", method="POST", headers=None, **body):
+    """Send a request and return its HTTP status. By default, the body of a POST is a search."""
     body = body or ({"json": CALL} if method == "POST" else {})
     async with aiohttp.request(method, server.url + path, headers=headers, allow_redirects=False, **body) as response:
         return response.status

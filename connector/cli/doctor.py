@@ -1,4 +1,4 @@
-"""`ragflow-mcp doctor`: one line for each thing that a search depends on, with the fix where it fails."""
+"""`ragflow-mcp doctor`: check everything that a search depends on, and say how to fix each failure."""
 
 import re
 from collections import defaultdict
@@ -8,6 +8,7 @@ from contextlib import suppress
 from connector.call import Call
 from connector.errors import ConnectorError, Missing, Refused
 from connector.models import ChunkPage, Dataset
+from connector.output.masking import MASK, Masker
 from connector.ragflow import Connector, Ragflow
 from connector.retrieval import pipeline
 from connector.retrieval.arguments import SearchArguments
@@ -22,39 +23,43 @@ def report(status: str, check: str, text: str) -> None:
 
 
 async def run(connector: Connector) -> bool:
-    """Whether every check passed. Each may take RAGFLOW_TIMEOUT."""
+    """Run the checks, print a line for each, and return whether all passed. Each check may take RAGFLOW_TIMEOUT."""
     settings = connector.settings
+    masker = Masker(settings)
     report("ok", "settings", f"{settings.mode} mode; tools: {', '.join(settings.tools)}")
     if settings.mode == "http" and settings.auth_mode == "passthrough" and not settings.api_key:
         checks = _CHECKS[:1]
-        report("skip", "key", "Callers bring their own. To check one, set RAGFLOW_API_KEY for this run.")
+        report("skip", "key", "Callers send their own keys. To check a key, set RAGFLOW_API_KEY for this run.")
     else:
         checks = _CHECKS
         if "answer" in settings.tools and settings.chat:
             checks += (("chat", _chat, "datasets"),)
-    failed: dict[str, str] = {}  # Each check that did not pass, and the one to blame.
-    for name, check, needs in checks:
-        if needs in failed:
-            failed[name] = failed[needs]
+    failed: dict[str, str] = {}  # Maps each check that failed or was skipped to the check that caused that.
+    for name, check, prerequisite in checks:
+        if prerequisite in failed:
+            failed[name] = failed[prerequisite]
             report("skip", name, f"Fix {failed[name]} first.")
             continue
         call = Call(Ragflow.for_one_call(connector, settings.api_key), settings)
         try:
-            report("ok", name, await check(call))
+            report("ok", name, masker.mask_text(await check(call)))
         except ConnectorError as error:
             failed[name] = name
-            report("FAIL", name, str(error))
+            report("FAIL", name, masker.mask_text(str(error)))
         if check is _datasets:
-            await _warn_of_parsing(call)
+            await _warn_about_parsing(call, masker)
     return not failed
 
 
-async def _warn_of_parsing(call: Call) -> None:
-    """A document that failed does not fail the check, because the others can be searched."""
+async def _warn_about_parsing(call: Call, masker: Masker) -> None:
+    """Warn about documents that are not parsed. This is not a failure, because the other documents can be searched."""
     with suppress(ConnectorError):
         for dataset in await resolve.datasets(call):
-            if dataset.document_count != 0 and (sentence := (await of_dataset(call, dataset)).sentence()):
-                report("warn", "index", f"In {quote(dataset.name)}: {sentence}")
+            if dataset.document_count == 0:
+                continue
+            status = await of_dataset(call, dataset)
+            if sentence := status.sentence():
+                report("warn", "index", masker.mask_text(f"In {quote(dataset.name)}: {sentence}"))
 
 
 async def _reach(call: Call) -> str:
@@ -69,16 +74,17 @@ async def _key(call: Call) -> str:
 
 async def _version(call: Call) -> str:
     version = await call.ragflow.version()
-    return quote(version) if version else "Unknown: before 0.24, RAGFlow does not tell an API key"
+    return quote(version) if version else "Unknown: before 0.24, RAGFlow does not report its version to an API key"
 
 
 async def _datasets(call: Call) -> str:
     datasets = await resolve.datasets(call)
-    if unmatched := [quote(entry) for entry in call.settings.datasets if not names.matching(entry, datasets)]:
+    unmatched = [quote(entry) for entry in call.settings.datasets if not names.matching(entry, datasets)]
+    if unmatched:
         raise Missing(f"In RAGFLOW_DATASETS, {some(unmatched)} matches no dataset. Correct or remove it.")
     by_model = defaultdict[str, list[Dataset]](list)
-    filled, empty = await selection.with_and_without_text(call, datasets)
-    for dataset in filled:
+    with_text, empty = await selection.with_and_without_text(call, datasets)
+    for dataset in with_text:
         by_model[dataset.embedding_model_name].append(dataset)
     if not by_model:
         raise Missing(f"{count(len(datasets), 'dataset')}, and nothing parsed. Upload and parse documents in RAGFlow.")
@@ -95,27 +101,34 @@ async def _reranker(call: Call) -> str:
     if not rerank_id:
         available = [quote(reranker.id) for reranker in await call.ragflow.rerankers()]
         return "None is set" + (f"; RAGFLOW_RERANK_ID can be {some(available)}" if available else "")
-    await _search(call, rerank_id)  # Named in the call, since a search goes on without the operator's own.
+    # Pass the reranker explicitly. If the default reranker fails, a search retries without it and hides the failure.
+    await _search(call, rerank_id)
     return f"{quote(rerank_id)} works"
 
 
 async def _chat(call: Call) -> str:
-    return f"{quote((await chats.choose(call, call.settings.chat)).name)} can be asked"
+    return f"{quote((await chats.choose(call, call.settings.chat)).name)} is available"
 
 
-async def _known_words(call: Call) -> str:
-    """Words that a working index must find: the start of a chunk, or else a file name, which is indexed too."""
-    filled, _ = await selection.with_and_without_text(call, await resolve.datasets(call))
-    documents = (await call.ragflow.document_page(filled[0].id, "", 1, call.ragflow.page_size))[0] if filled else []
-    if not (document := next((item for item in documents if item.chunk_count and item.enabled), None)):
+async def _indexed_words(call: Call) -> str:
+    """Return words that a working index must find: the start of a chunk, or else a file name, which is indexed too."""
+    with_text, _ = await selection.with_and_without_text(call, await resolve.datasets(call))
+    if not with_text:
+        return ""
+    documents = (await call.ragflow.document_page(with_text[0].id, "", 1, call.ragflow.page_size))[0]
+    document = next((item for item in documents if item.chunk_count and item.enabled), None)
+    if document is None:
         return ""
     listed = await outcome(call.ragflow.chunk_page(document, 1))
     texts = [chunk.content for chunk in listed.chunks if chunk.enabled] if isinstance(listed, ChunkPage) else []
-    return " ".join(re.findall(r"[^\W_]+", " ".join([*texts[:1], document.name]))[:8])[:100]
+    # The words are printed. Mask first, because a secret is not recognisable once it has been split into words.
+    text = Masker(call.settings).mask_text(" ".join([*texts[:1], document.name])).replace(MASK, " ")
+    words = re.findall(r"[^\W_]+", text)
+    return " ".join(words[:8])[:100]
 
 
 async def _search(call: Call, rerank_id: str = "none") -> str:
-    words = await _known_words(call)
+    words = await _indexed_words(call)
     question = words or "introduction"
     arguments, _ = SearchArguments.parse({"question": question, "similarity_threshold": 0, "rerank_id": rerank_id})
     results = await pipeline.search(call, arguments)
@@ -126,6 +139,7 @@ async def _search(call: Call, rerank_id: str = "none") -> str:
     return f"{quote(question)} found {count(results.total, 'hit')}"
 
 
+# Each entry has a name, a function that returns the text to print, and the name of the check that must pass first.
 _CHECKS: tuple[tuple[str, Callable[[Call], Awaitable[str]], str], ...] = (
     ("reach", _reach, ""),
     ("key", _key, "reach"),

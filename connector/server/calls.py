@@ -1,4 +1,4 @@
-"""Running one tool call: admission, progress, its result and its record."""
+"""Running a tool call: the limit on concurrent calls, progress notifications, the result and the log record."""
 
 import asyncio
 import base64
@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from mcp import types
 from mcp.server import ServerRequestContext
@@ -17,52 +18,92 @@ from connector import limits
 from connector.call import Call
 from connector.errors import Busy, ConnectorError
 from connector.models import Json, Reply
+from connector.output.masking import Masker
 from connector.ragflow import Connector, Ragflow
-from connector.server.masking import masked_result
-from connector.server.records import CallRecord
-from connector.text import encodable, size
+from connector.server.quota import Quota
+from connector.text import count, encodable, size
 from connector.tools.base import Tool
 
 logger = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 2
-_DIGEST_CHARACTERS = 8
 
 
-class Calls:
+class CallRecord(NamedTuple):
+    """The facts about a finished call, for the log and the metrics. It contains no question, name or key."""
+
+    tool: str
+    outcome: str  # "ok", "failed" or "cancelled"
+    error: str  # The name of the error's class. The message is left out because it may quote the question.
+    caller: str
+    seconds: float
+    requests: int
+    cache_hits: int
+    cache_misses: int
+    size: int
+    hits: int | None  # None unless the call was a search.
+    datasets: int | None  # None unless the call was a search.
+
+    def log_line(self) -> str:
+        facts = [f"{self.outcome} ({self.error})" if self.error else self.outcome]
+        if self.outcome == "ok":
+            facts.append(f"{self.size} bytes")
+        facts += [f"{self.seconds * 1000:.0f} ms", f"{self.requests} requests"]
+        if self.hits is not None:
+            facts.append(count(self.hits, "hit"))
+        if self.datasets is not None:
+            facts.append(count(self.datasets, "dataset"))
+        return f"{self.tool} {', '.join(facts)}, caller {self.caller}"
+
+
+class CallRunner:
+    """Runs tool calls, and passes a record of each finished call to the functions in `listeners`."""
+
     def __init__(self, connector: Connector) -> None:
-        self.in_flight = 0
         self.listeners: list[Callable[[CallRecord], None]] = [_log]
         self._connector = connector
         self._settings = connector.settings
+        self._quota = Quota(limits.CALLS_IN_FLIGHT)
 
-    def new(self, context: ServerRequestContext) -> Call:
-        key = self._callers_key(context) or self._settings.api_key
+    @property
+    def in_flight(self) -> int:
+        return self._quota.total
+
+    def new_call(self, context: ServerRequestContext) -> Call:
+        key = self._caller_key(context) or self._settings.api_key
         return Call(Ragflow.for_one_call(self._connector, key), self._settings)
 
+    def masker(self, context: ServerRequestContext) -> Masker:
+        return Masker(self._settings, self._caller_key(context))
+
     @contextmanager
-    def admitted(self) -> Iterator[None]:
-        if self.in_flight >= limits.CALLS_IN_FLIGHT:
-            raise Busy(f"The connector is busy with {limits.CALLS_IN_FLIGHT} calls. Try again in a few seconds.")
-        self.in_flight += 1
+    def admit(self, context: ServerRequestContext) -> Iterator[None]:
+        """Count a call as in flight during the block. Raise Busy if the caller's key has too many calls in flight."""
+        key = self._caller_key(context)
+        if not self._quota.acquire(key):
+            raise Busy(f"The connector is busy with {self.in_flight} calls. Try again in a few seconds.")
         try:
             yield
         finally:
-            self.in_flight -= 1
+            self._quota.release(key)
 
-    async def answer(self, context: ServerRequestContext, tool: Tool, given: Json) -> types.CallToolResult:
-        started, call = time.monotonic(), self.new(context)
+    async def call_tool(self, context: ServerRequestContext, tool: Tool, raw_arguments: Json) -> types.CallToolResult:
+        """Run a tool. A failure becomes a result with `is_error` set, so that the calling model can read it."""
+        started = time.monotonic()
+        call = self.new_call(context)
         reply, outcome, error_name = Reply(""), "cancelled", ""
         try:
-            reply, outcome = await self._run(context, call, tool, given), "ok"
+            reply = await self._run(context, call, tool, raw_arguments)
+            outcome = "ok"
         except Exception as error:
-            reply, outcome, error_name = Reply(_explain(error)), "failed", type(error).__name__
+            reply = Reply(_error_message(error))
+            outcome, error_name = "failed", type(error).__name__
         finally:
             record = CallRecord(
                 tool=tool.name,
                 outcome=outcome,
                 error=error_name,
-                caller=self._caller(context),
+                caller=self._caller_id(context),
                 seconds=time.monotonic() - started,
                 requests=call.ragflow.requests,
                 cache_hits=call.ragflow.cache_hits,
@@ -75,66 +116,68 @@ class Calls:
                 listener(record)
         return types.CallToolResult(content=await self._content(context, reply), is_error=outcome == "failed")
 
-    async def without_secrets(self, context: ServerRequestContext, text: str) -> str:
-        return await masked_result(encodable(text), self._settings, self._callers_key(context))
-
-    async def _run(self, context: ServerRequestContext, call: Call, tool: Tool, given: Json) -> Reply:
-        arguments, notes = tool.arguments.parse(given)
+    async def _run(self, context: ServerRequestContext, call: Call, tool: Tool, raw_arguments: Json) -> Reply:
+        arguments, notes = tool.arguments.parse(raw_arguments)
         call = replace(call, argument_notes=notes)
-        with self.admitted():
+        with self.admit(context):
             if not tool.slow:
                 return await tool.run(call, arguments)
-            async with _progress(context) as report:
-                return await tool.run(replace(call, progress=report), arguments)
+            async with _progress_notifications(context) as set_status:
+                return await tool.run(replace(call, progress=set_status), arguments)
 
     async def _content(self, context: ServerRequestContext, reply: Reply) -> list[types.ContentBlock]:
-        text = await self.without_secrets(context, reply.text)
+        text = encodable(reply.text)
+        masker = self.masker(context)
+        if masker.may_change(text):
+            text = await asyncio.to_thread(masker.mask_result, text)
         content: list[types.ContentBlock] = [types.TextContent(type="text", text=text)]
         if reply.picture:
             data = base64.b64encode(reply.picture.data).decode()
             content.append(types.ImageContent(type="image", data=data, mime_type=reply.picture.media_type))
         return content
 
-    def _callers_key(self, context: ServerRequestContext) -> str:
+    def _caller_key(self, context: ServerRequestContext) -> str:
+        """Return the caller's own RAGFlow key in passthrough mode, and an empty string in other modes."""
         if context.request is None or self._settings.auth_mode != "passthrough":
             return ""
         return str(context.request.user.access_token.token)
 
-    def _caller(self, context: ServerRequestContext) -> str:
-        """A digest of what tells callers apart: their own key, or else their address."""
+    def _caller_id(self, context: ServerRequestContext) -> str:
+        """Identify the caller in the log by a short hash of their own key, or else of their IP address."""
         if context.request is None or context.request.client is None:
             return "local"
-        identity = self._callers_key(context) or context.request.client.host
-        return hashlib.sha256(identity.encode()).hexdigest()[:_DIGEST_CHARACTERS]
+        identity = self._caller_key(context) or context.request.client.host
+        return hashlib.sha256(identity.encode()).hexdigest()[:8]
 
 
 def _log(record: CallRecord) -> None:
-    logger.info("%s", record.line())
+    logger.info("%s", record.log_line())
 
 
-def _explain(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
+    """Return the message for the caller. An unexpected error is logged, and the caller sees only its type."""
     if isinstance(error, ConnectorError):
         return str(error)
     logger.error("Unexpected failure", exc_info=error)
-    return f"The connector failed unexpectedly ({type(error).__name__}). Try again; its log says where."
+    return f"The connector failed unexpectedly ({type(error).__name__}). Try again. The server's log has the location."
 
 
 @asynccontextmanager
-async def _progress(context: ServerRequestContext) -> AsyncIterator[Callable[[str], None]]:
-    """Tick while the call runs. Gives a function that sets what the ticks say."""
-    doing = "Waiting for RAGFlow"
+async def _progress_notifications(context: ServerRequestContext) -> AsyncIterator[Callable[[str], None]]:
+    """Send progress notifications at a fixed interval during the block. Yield a function that sets their text."""
+    status = "Waiting for RAGFlow"
 
-    def report(words: str) -> None:
-        nonlocal doing
-        doing = words
+    def set_status(text: str) -> None:
+        nonlocal status
+        status = text
 
-    async def tick() -> None:
+    async def notify() -> None:
         for seconds in itertools.count(0, _PROGRESS_SECONDS):
-            await context.session.report_progress(seconds, message=f"{doing} ({seconds} s)")
+            await context.session.report_progress(seconds, message=f"{status} ({seconds} s)")
             await asyncio.sleep(_PROGRESS_SECONDS)
 
-    ticker = asyncio.create_task(tick())
+    task = asyncio.create_task(notify())
     try:
-        yield report
+        yield set_status
     finally:
-        ticker.cancel()
+        task.cancel()

@@ -1,4 +1,4 @@
-"""Who may reach the MCP routes: the Origin, Host and credential checks."""
+"""Access control for HTTP routes: the Origin, Host and credential checks."""
 
 import hashlib
 import hmac
@@ -21,21 +21,31 @@ _CREDENTIAL_HEADERS = ("authorization", "api_key", "x-api-key")
 
 
 def refusal(status: int, message: str, **headers: str) -> Response:
-    return JSONResponse({"error": message}, status, {name.replace("_", "-"): value for name, value in headers.items()})
+    """Build a JSON error response. An underscore in a header's name is sent as a hyphen."""
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    return JSONResponse({"error": message}, status, headers)
 
 
-def _refuse(scope: Scope, status: int, message: str, **headers: str) -> Response:
-    """A client may hide the reason: VS Code answers a 401 with an OAuth dialog. So the log has it too."""
+def _log_and_refuse(scope: Scope, status: int, message: str, **headers: str) -> Response:
+    """Build an error response and log the reason, which a client may hide. VS Code shows an OAuth dialog for a 401."""
     address, _ = scope.get("client") or ("an unknown address", 0)
     logger.warning("Refused a caller at %s with HTTP %d: %s", address, status, message)
     return refusal(status, message, **headers)
 
 
 def origins(settings: Settings) -> list[str]:
+    """Return MCP_ALLOWED_ORIGINS in the form that browsers send."""
     return [origin.lower().rstrip("/") for origin in settings.allowed_origins]
 
 
+def client_id(scope: Scope) -> str:
+    """Return a hash of the credential that the Gate accepted for this request, or an empty string if auth is none."""
+    return str(scope["user"].access_token.client_id) if "user" in scope else ""
+
+
 class Gate:
+    """ASGI middleware that passes a request on only if its Origin, Host and credential are allowed."""
+
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._mode = settings.auth_mode
@@ -44,30 +54,43 @@ class Gate:
         self._hosts = [host.lower().removesuffix(":*") for host in settings.allowed_hosts]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._check(scope) or self._app)(scope, receive, send)
-
-    def _check(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
+        error = self._check_origin(scope, headers) or self._check_host(scope, headers)
+        error = error or self._authenticate(scope, headers)
+        if error:
+            await error(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+    def _check_origin(self, scope: Scope, headers: Headers) -> Response | None:
         for origin in headers.getlist("origin"):
             if _host_name(origin) not in _LOOPBACK and origin.lower() not in self._origins:
-                return _refuse(
-                    scope, 403, "This Origin is not allowed. The operator can add it to MCP_ALLOWED_ORIGINS."
-                )
+                message = "This Origin is not allowed. The operator can add it to MCP_ALLOWED_ORIGINS."
+                return _log_and_refuse(scope, 403, message)
+        return None
+
+    def _check_host(self, scope: Scope, headers: Headers) -> Response | None:
+        """Guard against DNS rebinding, if no credential is needed or the operator has listed the allowed hosts."""
         if self._mode == "none" or self._hosts:
             host = headers.get("host", "").lower()
             if host not in self._hosts and _host_name(f"//{host}") not in (*_LOOPBACK, *self._hosts):
-                return _refuse(scope, 421, "This Host is not allowed. The operator can add it to MCP_ALLOWED_HOSTS.")
+                message = "This Host is not allowed. The operator can add it to MCP_ALLOWED_HOSTS."
+                return _log_and_refuse(scope, 421, message)
+        return None
+
+    def _authenticate(self, scope: Scope, headers: Headers) -> Response | None:
+        """Store the caller in `scope["user"]`, or return an error response. In passthrough mode any key is accepted."""
         if self._mode == "none":
             return None
         credentials = _credentials(headers)
-        cause = "The token is wrong" if credentials else "No credential came"
+        cause = "The token is wrong" if credentials else "No credential was sent"
         if self._mode == "token":
             credentials = [sent for sent in credentials if hmac.compare_digest(_digest(sent), _digest(self._token))]
         if not credentials:
             wanted = "the server's token (MCP_AUTH_TOKEN)" if self._mode == "token" else "your RAGFlow API key"
             message = f"{cause}. Send {wanted} as Authorization: Bearer, api_key or x-api-key."
-            return _refuse(scope, 401, message, WWW_Authenticate="Bearer")
-        # The SDK ties a legacy SSE stream to the client_id that opened it.
+            return _log_and_refuse(scope, 401, message, WWW_Authenticate="Bearer")
+        # The SDK accepts messages for a legacy SSE stream only from the client_id that opened the stream.
         scope["user"] = AuthenticatedUser(
             AccessToken(token=credentials[0], client_id=_digest(credentials[0]), scopes=[])
         )
@@ -77,7 +100,7 @@ class Gate:
 def _credentials(headers: Headers) -> list[str]:
     found = []
     for name in _CREDENTIAL_HEADERS:
-        with suppress(ValueError):  # Another scheme, such as a proxy's Basic.
+        with suppress(ValueError):  # The header uses another scheme, such as a proxy's Basic.
             found.append(bare_credential(headers.get(name, "")))
     return list(filter(None, found))
 

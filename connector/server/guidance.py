@@ -1,4 +1,4 @@
-"""What the server tells the calling model: its instructions, the operator's guidance and the `research` prompt."""
+"""Text for the calling model: the server's instructions, the operator's guidance and the `research` prompt."""
 
 from mcp import MCPError, types
 
@@ -32,8 +32,11 @@ def instructions(settings: Settings) -> str:
     return " ".join(lines)
 
 
-def described(tool: Tool, settings: Settings) -> types.Tool:
-    """The guidance goes into a description, because Docker's gateway drops a server's instructions."""
+def tool_definition(tool: Tool, settings: Settings) -> types.Tool:
+    """Return the tool's MCP definition, with RAGFLOW_GUIDANCE appended to the search tool's description.
+
+    The guidance is not put in the server's instructions, because Docker's gateway drops those.
+    """
     definition = tool.definition(settings)
     if tool.key == "retrieval" and settings.guidance:
         definition.description = f"{tool.description}\n\n{settings.guidance}"
@@ -41,19 +44,20 @@ def described(tool: Tool, settings: Settings) -> types.Tool:
 
 
 def research(settings: Settings, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+    """Fill in the `research` prompt with the caller's question."""
     if params.name != RESEARCH.name:
         raise MCPError(types.INVALID_PARAMS, "There is no such prompt. Use research.")
     question = (params.arguments or {}).get("question", "").strip()
     if not 0 < len(question) <= limits.QUESTION_CHARACTERS:
         raise MCPError(types.INVALID_PARAMS, f"Give a question of 1 to {limits.QUESTION_CHARACTERS} characters.")
-    whole = "ragflow_read" if "read" in settings.tools else "page_size=1, its rank as page, and neighbors=1"
+    how_to_read = "ragflow_read" if "read" in settings.tools else "page_size=1, its rank as page, and neighbors=1"
     text = f"""Research the question below in the team's RAGFlow knowledge bases.
 
 1. Split it into the facts you need. Search for them with ragflow_retrieval: one in question, the others in \
 extra_questions. In wordings, say how the documents might put the first.
 2. List which facts the passages cover and which they do not.
 3. Search again for each gap, with names and terms that the passages taught you. Where a passage is cut or breaks off, \
-get the rest with {whole}. Stop when a round adds nothing, or after four rounds.
+get the rest with {how_to_read}. Stop when a round adds nothing, or after four rounds.
 4. Draft the answer. After each claim, cite the document, and the page where the hit has one.
 5. Check each claim against the passage it cites. Correct or remove what the passage does not say, and point out \
 passages that disagree.

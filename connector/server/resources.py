@@ -1,5 +1,6 @@
-"""Documents as MCP resources, while `ragflow_read` is on."""
+"""Documents as MCP resources. They are available only if `ragflow_read` is enabled."""
 
+import asyncio
 import json
 import re
 from collections import Counter
@@ -15,41 +16,44 @@ from connector.call import DEMO_NOTE, Call
 from connector.errors import ArgumentError, ConnectorError, Missing
 from connector.models import Dataset, Document
 from connector.scope import resolve
-from connector.server.calls import Calls
-from connector.server.masking import masked
+from connector.server.calls import CallRunner
 from connector.text import encodable, fold
 from connector.tools.read import ReadArguments
 from connector.tools.read import read as read_document
 
-_MOST_COMPLETIONS = 100
+_MAX_COMPLETIONS = 100  # The MCP specification allows no more in one reply.
 
-# VS Code demands every variable, and garbles names outside ASCII in one without `+`. The SDK allows one with it.
+# This template has a single variable. VS Code makes the user fill in every variable, and garbles non-ASCII names unless
+# the variable has the `+` operator. The SDK allows only one such variable in a template.
 TEXT = types.ResourceTemplate(
     uri_template="ragflow://text/{+document}",
     name="text",
     title="RAGFlow document",
-    description="A document's text, by file name or id. Where names clash, write dataset/name.",
+    description="A document's text, by file name or id. If the name is not unique, write dataset/name.",
     mime_type="text/plain",
 )
-# VS Code undoes the escapes of /, & and the comma, so this reads a path as loosely as it can.
+# VS Code unescapes slashes, ampersands and commas, so the path may contain any character.
 _TEXT_URI = re.compile(r"ragflow://text/(?P<path>.+?)(?:\?start=(?P<start>\d+))?")
 
-# The result of `ragflow_read`. It is listed first, where programs look for it.
+# This template returns the JSON of `ragflow_read`. It is listed first, because programs use the first template.
 DOCUMENT = types.ResourceTemplate(
     uri_template="ragflow://documents/{dataset}/{document}{?start}",
     name="document",
     title="RAGFlow document as JSON, for programs",
-    description="A document's chunks, by dataset and file name or id. Long ones go on at ?start=next_start.",
+    description="A document's chunks, by dataset and file name or id. A long document continues at ?start=next_start.",
     mime_type="application/json",
 )
 
 
-class Handlers:
-    def __init__(self, calls: Calls) -> None:
+class ResourceHandlers:
+    """The handlers for MCP's resource and completion requests."""
+
+    def __init__(self, calls: CallRunner) -> None:
         self._calls = calls
 
     async def list_resources(self, context: ServerRequestContext, params: object) -> types.ListResourcesResult:
-        return types.ListResourcesResult(resources=[])  # There may be millions. The template reaches them all.
+        """List nothing. There may be millions of documents, and the templates can address all of them."""
+        return types.ListResourcesResult(resources=[])
 
     async def list_templates(self, context: ServerRequestContext, params: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[DOCUMENT, TEXT])
@@ -59,9 +63,11 @@ class Handlers:
     ) -> types.ReadResourceResult:
         with self._call(context, {"uri": params.uri}) as call:
             result = await read(call, params.uri)
+        masker = self._calls.masker(context)
         for contents in result.contents:
-            if isinstance(contents, types.TextResourceContents):
-                contents.text = await self._calls.without_secrets(context, contents.text)
+            if isinstance(contents, types.TextResourceContents) and masker.may_change(contents.text):
+                mask = masker.mask_text if contents.mime_type == TEXT.mime_type else masker.mask_result
+                contents.text = await asyncio.to_thread(mask, contents.text)
         return result
 
     async def complete(
@@ -71,84 +77,95 @@ class Handlers:
             return await complete(call, params)
 
     @contextmanager
-    def _call(self, context: ServerRequestContext, data: object) -> Iterator[Call]:
-        """Unlike a tool's, these failures are errors of the protocol."""
-        call = self._calls.new(context)
+    def _call(self, context: ServerRequestContext, error_data: object) -> Iterator[Call]:
+        """Admit a call, and report its failure as a JSON-RPC error. Only tools can return an error as a result."""
+        call = self._calls.new_call(context)
         try:
-            with self._calls.admitted():
+            with self._calls.admit(context):
                 yield call
         except ConnectorError as error:
             code = types.INVALID_PARAMS if isinstance(error, ArgumentError | Missing) else types.INTERNAL_ERROR
-            raise MCPError(code, masked(str(error), call.settings), data) from None
+            raise MCPError(code, self._calls.masker(context).mask_text(str(error)), error_data) from None
 
 
 async def read(call: Call, uri: str) -> types.ReadResourceResult:
-    if found := _TEXT_URI.fullmatch(uri):
-        template, text = TEXT, await call.renewing(lambda: _as_text(call, found["path"], found["start"]))
+    """Read the document at a URI of either template."""
+    if match := _TEXT_URI.fullmatch(uri):
+        template = TEXT
+        text = await call.renewing(lambda: _as_text(call, match["path"], match["start"]))
     elif parts := UriTemplate.parse(DOCUMENT.uri_template).match(uri):
-        template, text = DOCUMENT, await _as_json(call, parts["dataset"], parts["document"], start=parts.get("start"))
+        template = DOCUMENT
+        text = await _as_json(call, parts["dataset"], parts["document"], start=parts.get("start"))
     else:
         raise ArgumentError("There is no such resource. Write it as ragflow://text/DOCUMENT.")
     contents = types.TextResourceContents(uri=uri, mime_type=template.mime_type, text=encodable(text))
     return types.ReadResourceResult(contents=[contents])
 
 
-async def _as_json(call: Call, dataset: object, document: object, **more: object) -> str:
-    arguments, _ = ReadArguments.parse({"dataset_id": dataset, "document_id": document, **more})
+async def _as_json(call: Call, dataset: object, document: object, **options: object) -> str:
+    arguments, _ = ReadArguments.parse({"dataset_id": dataset, "document_id": document, **options})
     return (await read_document(call, arguments)).text
 
 
 async def _as_text(call: Call, path: str, start: str | None) -> str:
     name = unquote(path)
     options = {"start": start, "max_bytes": limits.LARGEST_BUDGET}
-    dataset, document = _split(name, await resolve.datasets(call))
+    dataset, document = _split_dataset(name, await resolve.datasets(call))
     try:
         result = json.loads(await _as_json(call, dataset, document, **options))
     except Missing:
         if not dataset:
             raise
-        result = json.loads(await _as_json(call, "", name, **options))  # A folder may be named like a dataset.
+        # The prefix may instead be a folder in the document's name that has the same name as a dataset.
+        result = json.loads(await _as_json(call, "", name, **options))
     parts = [chunk["content"] for chunk in result["chunks"]]
     if not parts:
-        parts = [note for note in result["notes"] if note != DEMO_NOTE]  # Why there is no text.
+        parts = [note for note in result["notes"] if note != DEMO_NOTE]  # The notes say why there is no text.
     if "next_start" in result:
-        parts.append(f"[The document goes on at ragflow://text/{path}?start={result['next_start']}]")
+        parts.append(f"[The document continues at ragflow://text/{path}?start={result['next_start']}]")
     return "\n\n".join(parts) + "\n"
 
 
-def _split(name: str, datasets: list[Dataset]) -> tuple[str, str]:
-    """The dataset that the name starts with, if any, and the rest. Both may hold slashes."""
+def _split_dataset(name: str, datasets: list[Dataset]) -> tuple[str, str]:
+    """Split "dataset/document" into its parts, which may both contain slashes. The dataset is "" if none matches."""
     prefixes = [prefix for dataset in datasets for prefix in (dataset.name, dataset.id)]
     prefix = max((prefix for prefix in prefixes if name.startswith(f"{prefix}/")), key=len, default="")
     return prefix, name.removeprefix(f"{prefix}/")
 
 
 async def complete(call: Call, params: types.CompleteRequestParams) -> types.CompleteResult:
-    names: list[str] = []
-    template = getattr(params.ref, "uri", None)
-    if template in (TEXT.uri_template, DOCUMENT.uri_template):
-        given = (params.context and params.context.arguments) or {}
-        datasets = await resolve.datasets(call, [given["dataset"]] if given.get("dataset") else [])
-        if params.argument.name == "dataset":
-            names = [dataset.name for dataset in datasets]
-        elif params.argument.name == "document":
-            documents = await resolve.all_documents(call, datasets)
-            names = [document.name for document in documents]
-            if template == TEXT.uri_template:
-                names = _distinct_names(documents, datasets)
+    """Suggest the names that contain what the user has typed. Names in which it occurs earlier come first."""
     typed = fold(params.argument.value)
-    found = sorted({name for name in names if typed in fold(name)}, key=lambda name: (fold(name).find(typed), name))
-    values = [encodable(name) for name in found[:_MOST_COMPLETIONS]]
+    matching = {name for name in await _candidate_names(call, params) if typed in fold(name)}
+    found = sorted(matching, key=lambda name: (fold(name).find(typed), name))
+    values = [encodable(name) for name in found[:_MAX_COMPLETIONS]]
     return types.CompleteResult(
         completion=types.Completion(values=values, total=len(found), has_more=len(found) > len(values))
     )
 
 
+async def _candidate_names(call: Call, params: types.CompleteRequestParams) -> list[str]:
+    """Return every value that the template variable in the request can take."""
+    template = getattr(params.ref, "uri", None)
+    if template not in (TEXT.uri_template, DOCUMENT.uri_template):
+        return []
+    filled_in = (params.context and params.context.arguments) or {}
+    datasets = await resolve.datasets(call, [filled_in["dataset"]] if filled_in.get("dataset") else [])
+    if params.argument.name == "dataset":
+        return [dataset.name for dataset in datasets]
+    if params.argument.name != "document":
+        return []
+    documents = await resolve.all_documents(call, datasets)
+    if template == TEXT.uri_template:
+        return _distinct_names(documents, datasets)
+    return [document.name for document in documents]
+
+
 def _distinct_names(documents: list[Document], datasets: list[Dataset]) -> list[str]:
-    """A name that several documents have gets its dataset in front."""
-    uses = Counter(document.name for document in documents)
-    folders = {dataset.id: f"{dataset.name}/" for dataset in datasets}
+    """Return the names of the documents, with the prefix "dataset/" on each name that is not unique."""
+    counts = Counter(document.name for document in documents)
+    prefixes = {dataset.id: f"{dataset.name}/" for dataset in datasets}
     return [
-        document.name if uses[document.name] == 1 else folders.get(document.dataset_id, "") + document.name
+        document.name if counts[document.name] == 1 else prefixes.get(document.dataset_id, "") + document.name
         for document in documents
     ]

@@ -1,11 +1,11 @@
-"""The sidecar's routes: streamable HTTP, legacy SSE, the metrics and the two probes."""
+"""The HTTP routes: streamable HTTP, legacy SSE, metrics, and the health and readiness probes."""
 
 import asyncio
 import json
 import math
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager
 
 from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -22,38 +22,41 @@ from connector import limits
 from connector.errors import ConnectorError
 from connector.ragflow import Connector, Ragflow
 from connector.ragflow.cache import Cache
-from connector.server.bodies import Bodies, replaying
-from connector.server.gate import Gate, origins, refusal
+from connector.server.gate import Gate, client_id, origins, refusal
 from connector.server.metrics import Metrics
+from connector.server.quota import Quota
 from connector.server.service import Service
 from connector.settings import Settings
 
 _READY_SECONDS = 3
 
+_BodyHandler = Callable[[bytes, Scope, Receive, Send], Awaitable[None]]
+
 
 def application(service: Service) -> Starlette:
     settings = service.settings
-    streamable = _Streamable(service)
+    streamable = _StreamableHttp(service)
     sse = _LegacySse(service)
-    bodies = Bodies()
-    probe = Connector(settings)  # A pool of its own, so that a busy server still counts as ready.
+    body_reader = _BodyReader()
+    # The readiness probe has its own connection pool, so that a busy server still reports that it is ready.
+    probe_connector = Connector(settings)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         async with streamable.running():
             yield
-        await probe.close()
+        await probe_connector.close()
 
     def gated(paths: tuple[str, ...], app: ASGIApp, methods: list[str] | None = None) -> list[Route]:
         return [Route(path, Gate(app, settings), methods=methods) for path in paths]
 
     routes = [
-        *gated(("/mcp", "/mcp/"), bodies.before(streamable.answer)),
+        *gated(("/mcp", "/mcp/"), body_reader.wrap(streamable.handle)),
         *gated(("/sse", "/sse/"), sse.stream, ["GET"]),
-        *gated(("/sse", "/sse/", "/", "/messages/", "/messages"), bodies.before(sse.post), ["POST"]),
-        Route("/metrics", Gate(Metrics(service), _for_operators(settings)), methods=["GET"]),
+        *gated(("/sse", "/sse/", "/", "/messages/", "/messages"), body_reader.wrap(sse.post), ["POST"]),
+        Route("/metrics", Gate(Metrics(service), _metrics_auth_settings(settings)), methods=["GET"]),
         Route("/health", _health),
-        Route("/ready", _Readiness(probe).answer),
+        Route("/ready", _Readiness(probe_connector).handle),
     ]
     middleware = []
     if allowed := origins(settings):
@@ -63,15 +66,73 @@ def application(service: Service) -> Starlette:
     return Starlette(routes=routes, middleware=middleware, lifespan=lifespan)
 
 
-def _for_operators(settings: Settings) -> Settings:
-    """In passthrough mode any key passes the gate, so only the token proves an operator."""
+def _metrics_auth_settings(settings: Settings) -> Settings:
+    """Require MCP_AUTH_TOKEN for /metrics in passthrough mode, where the Gate would otherwise accept any key."""
     if settings.auth_mode == "passthrough":
         return settings.model_copy(update={"auth": "token", "api_key": ""})
     return settings
 
 
-class _Streamable:
-    """Plain JSON replies, as RAGFlow's own server gives; an event stream only for a caller that asks for progress."""
+class _BodyReader:
+    """Reads request bodies within limits on the size of a body, its time to arrive, and the memory of all bodies."""
+
+    def __init__(self) -> None:
+        self._quota = Quota(limits.BODIES_BYTES)
+
+    def wrap(self, handler: _BodyHandler) -> ASGIApp:
+        """Return an ASGI app that reads the whole body and then passes it to `handler`."""
+
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            with ExitStack() as cleanup:
+                try:
+                    async with asyncio.timeout(limits.BODY_SECONDS):
+                        body_or_error = await self._read(Request(scope, receive), cleanup)
+                except ClientDisconnect:
+                    return
+                except TimeoutError:
+                    message = f"The body did not arrive within {limits.BODY_SECONDS} seconds. Send it again."
+                    body_or_error = refusal(408, message, Connection="close")
+                if isinstance(body_or_error, Response):
+                    await body_or_error(scope, receive, send)
+                else:
+                    await handler(body_or_error, scope, receive, send)
+
+        return app
+
+    async def _read(self, request: Request, cleanup: ExitStack) -> bytes | Response:
+        """Return the body, or an error response. The body counts against the quota until `cleanup` is closed."""
+        if int(request.headers.get("content-length", 0)) > limits.MESSAGE_BYTES:
+            return _body_too_large()
+        client = client_id(request.scope)
+        body = bytearray()
+        async for part in request.stream():
+            body += part
+            if len(body) > limits.MESSAGE_BYTES:
+                return _body_too_large()
+            # Small bodies are exempt from the quota, so that large bodies cannot block ordinary calls.
+            if part and len(body) > limits.SMALL_BODY_BYTES:
+                if not self._quota.acquire(client, len(part)):
+                    return refusal(503, "Too many large requests are in flight. Try again.", Retry_After="5")
+                cleanup.callback(self._quota.release, client, len(part))
+        return bytes(body)
+
+
+def _body_too_large() -> Response:
+    return refusal(413, f"The body is over {limits.MESSAGE_BYTES // limits.MIB} MiB. Send a shorter one.")
+
+
+def _replay_body(body: bytes, receive: Receive) -> Receive:
+    """Return a `receive` function that delivers the body again, because the SDK expects to read the body itself."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
+class _StreamableHttp:
+    """Replies with plain JSON, as RAGFlow's own server does. A caller that asks for progress gets an event stream."""
 
     def __init__(self, service: Service) -> None:
         self._json = StreamableHTTPSessionManager(service.server, stateless=True, json_response=True)
@@ -82,17 +143,17 @@ class _Streamable:
         async with self._json.run(), self._events.run():
             yield
 
-    async def answer(self, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
+    async def handle(self, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
         if _asks_for_progress(body) and "text/event-stream" in Headers(scope=scope).get("accept", ""):
-            await self._events.handle_request(scope, replaying(body, receive), send)
+            await self._events.handle_request(scope, _replay_body(body, receive), send)
             return
-        # With JSON replies the SDK runs on after the caller hangs up, and would keep RAGFlow busy for nobody.
-        answer = asyncio.ensure_future(self._json.handle_request(scope, replaying(body, receive), send))
-        hang_up = asyncio.ensure_future(receive())
+        # With JSON replies, the SDK does not cancel a call when the client disconnects. Cancel it here to free RAGFlow.
+        answer = asyncio.ensure_future(self._json.handle_request(scope, _replay_body(body, receive), send))
+        disconnect = asyncio.ensure_future(receive())
         try:
-            await asyncio.wait((answer, hang_up), return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait((answer, disconnect), return_when=asyncio.FIRST_COMPLETED)
         finally:
-            hang_up.cancel()
+            disconnect.cancel()
             answer.cancel()
         if answer.done():
             answer.result()
@@ -101,43 +162,45 @@ class _Streamable:
 def _asks_for_progress(body: bytes) -> bool:
     try:
         return "progressToken" in json.loads(body)["params"]["_meta"]
-    except (ValueError, LookupError, TypeError, RecursionError):  # The SDK says what is wrong with it.
+    except (ValueError, LookupError, TypeError, RecursionError):  # The SDK reports a malformed body.
         return False
 
 
 class _LegacySse:
-    """A stream tells its client to post to `?session_id=...`. With no path, that holds behind a proxy's prefix too.
+    """The HTTP+SSE transport of older MCP clients.
 
-    Some clients append it to the host, and so post to `/`.
+    A stream tells its client to post messages to the relative URL `?session_id=...`. That URL has no path, so it also
+    works behind a proxy that adds a path prefix. Some clients append the URL to the host name, and so post to `/`.
     """
 
     def __init__(self, service: Service) -> None:
         self._transport = SseServerTransport("/")
         self._server = service.server
-        self._streams = 0
+        self._quota = Quota(limits.SSE_STREAMS)
 
     async def stream(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._streams >= limits.SSE_STREAMS:
-            message = f"{limits.SSE_STREAMS} SSE streams are open. Try again later, or connect to /mcp."
+        client = client_id(scope)
+        if not self._quota.acquire(client):
+            message = f"{self._quota.total} SSE streams are open. Try again later, or connect to /mcp."
             await refusal(503, message, Retry_After="5")(scope, receive, send)
             return
 
-        async def without_path(message: Message) -> None:  # The SDK can only write an address that starts with one.
+        async def send_without_path(message: Message) -> None:
+            """Remove the path from the endpoint URL. The SDK cannot write a URL without a path."""
             if message.get("body", b"").startswith(b"event: endpoint"):
                 message = {**message, "body": message["body"].replace(b"/?", b"?")}
             await send(message)
 
-        self._streams += 1
         try:
-            async with self._transport.connect_sse(scope, receive, without_path) as (incoming, outgoing):
+            async with self._transport.connect_sse(scope, receive, send_without_path) as (incoming, outgoing):
                 await self._server.run(incoming, outgoing, self._server.create_initialization_options())
         finally:
-            self._streams -= 1
+            self._quota.release(client)
 
     async def post(self, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
         if b"session_id=" in scope["query_string"]:
-            await self._transport.handle_post_message(scope, replaying(body, receive), send)
-        else:  # A client that tries streamable HTTP first takes 405 as its cue to open a stream.
+            await self._transport.handle_post_message(scope, _replay_body(body, receive), send)
+        else:  # A client that tries streamable HTTP first falls back to SSE when it gets a 405.
             await refusal(405, "Post to /mcp, or first open /sse with GET.", Allow="GET")(scope, receive, send)
 
 
@@ -146,13 +209,13 @@ async def _health(request: Request) -> Response:
 
 
 class _Readiness:
-    """Anyone may ask, so the answer is only yes or no, and RAGFlow is asked at most once a second."""
+    """The `/ready` route. It needs no credential, so it gives no details and asks RAGFlow at most once a second."""
 
     def __init__(self, connector: Connector) -> None:
         self._connector = connector
         self._answers = Cache(1, ttl=1, patience=2 * _READY_SECONDS)
 
-    async def answer(self, request: Request) -> Response:
+    async def handle(self, request: Request) -> Response:
         ready = (await self._answers.get("ready", self._probe, -math.inf, time.monotonic() + 60)).result
         return JSONResponse({"ready": ready}, 200 if ready else 503)
 
@@ -161,7 +224,10 @@ class _Readiness:
         ragflow = Ragflow(self._connector, settings.api_key)
         try:
             async with asyncio.timeout(_READY_SECONDS):
-                await (ragflow.check_reach() if settings.auth_mode == "passthrough" else ragflow.check_key())
+                if settings.auth_mode == "passthrough":
+                    await ragflow.check_reach()
+                else:
+                    await ragflow.check_key()
         except (ConnectorError, TimeoutError):
             return False
         return True

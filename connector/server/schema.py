@@ -1,4 +1,4 @@
-"""The released path of `connector.tools.schema`."""
+"""An alias of `connector.tools.schema`, kept because release 0.1.0 published this import path."""
 
 from connector.tools.schema import input_schema
 

@@ -1,4 +1,4 @@
-"""The MCP server: who it is, and a handler for each request."""
+"""The MCP server's identity and request handlers."""
 
 import base64
 from pathlib import Path
@@ -10,25 +10,28 @@ from mcp.server import CacheHint, Server, ServerRequestContext
 from connector import __version__, tools
 from connector.ragflow import Connector
 from connector.server import guidance
-from connector.server.calls import Calls
+from connector.server.calls import CallRunner
 from connector.text import quote
 
 if TYPE_CHECKING:
-    from connector.server.resources import Handlers
+    from connector.server.resources import ResourceHandlers
 
 _NAME = "ragflow-mcp-connector"
 _LIST_CACHE = CacheHint(60_000, "public")  # These lists are the same for every caller.
-# From 2026-07-28 on, each result says who sent it. The tool list has a size to keep, so it does so without the icon.
-_SHORT_STAMP = {types.SERVER_INFO_META_KEY: {"name": _NAME, "version": __version__}}
+# Since protocol revision 2026-07-28, each result carries the server's identity. The tool list must stay small, so it
+# carries a version without the icon.
+_SHORT_SERVER_INFO = {types.SERVER_INFO_META_KEY: {"name": _NAME, "version": __version__}}
 
 
 class Service:
+    """Builds the SDK's server, which either transport can then run."""
+
     def __init__(self, connector: Connector) -> None:
         self.connector = connector
         self.settings = connector.settings
-        self.calls = Calls(connector)
+        self.calls = CallRunner(connector)
         self._tools = {tool.name: tool for tool in tools.load(self.settings.tools)}
-        documents = self._documents()
+        resources = self._resource_handlers()
         self.server: Server = Server(
             _NAME,
             title="RAGFlow",
@@ -36,31 +39,32 @@ class Service:
             version=__version__,
             instructions=guidance.instructions(self.settings),
             cache_hints={"tools/list": _LIST_CACHE, "prompts/list": _LIST_CACHE},
-            get_tool_input_schema=lambda _: None,  # No argument travels in a header, so spare each call the tool list.
+            # By default the SDK lists the tools on each call, to check arguments sent as headers. No tool has any.
+            get_tool_input_schema=lambda _: None,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             on_list_prompts=self._list_prompts,
             on_get_prompt=self._get_prompt,
-            on_list_resources=documents.list_resources if documents else None,
-            on_list_resource_templates=documents.list_templates if documents else None,
-            on_read_resource=documents.read if documents else None,
-            on_completion=documents.complete if documents else None,
+            on_list_resources=resources.list_resources if resources else None,
+            on_list_resource_templates=resources.list_templates if resources else None,
+            on_read_resource=resources.read if resources else None,
+            on_completion=resources.complete if resources else None,
         )
 
     @property
     def calls_in_flight(self) -> int:
         return self.calls.in_flight
 
-    def _documents(self) -> "Handlers | None":
+    def _resource_handlers(self) -> "ResourceHandlers | None":
         if "read" not in self.settings.tools:
             return None
-        from connector.server.resources import Handlers  # Late, as it loads the read tool.
+        from connector.server.resources import ResourceHandlers  # Imported late: it loads the read tool.
 
-        return Handlers(self.calls)
+        return ResourceHandlers(self.calls)
 
     async def _list_tools(self, context: ServerRequestContext, params: object) -> types.ListToolsResult:
-        definitions = [guidance.described(tool, self.settings) for tool in self._tools.values()]
-        return types.ListToolsResult(tools=definitions, _meta=_SHORT_STAMP)
+        definitions = [guidance.tool_definition(tool, self.settings) for tool in self._tools.values()]
+        return types.ListToolsResult(tools=definitions, _meta=_SHORT_SERVER_INFO)
 
     async def _call_tool(
         self, context: ServerRequestContext, params: types.CallToolRequestParams
@@ -69,7 +73,7 @@ class Service:
             raise MCPError(
                 types.INVALID_PARAMS, f"There is no tool {quote(params.name)}. Use {', '.join(self._tools)}."
             )
-        return await self.calls.answer(context, self._tools[params.name], params.arguments or {})
+        return await self.calls.call_tool(context, self._tools[params.name], params.arguments or {})
 
     async def _list_prompts(self, context: ServerRequestContext, params: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[guidance.RESEARCH])

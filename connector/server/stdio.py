@@ -1,8 +1,9 @@
 """MCP over stdin and stdout.
 
-The SDK's transport (2.4) takes lines of any length, gives no answer to one that is not a JSON object, and drops the
-answers still owed when stdin ends. `_Wire` stands in for its two files and guards against each. Given files, the SDK
-leaves stdout unguarded, so stray prints are redirected here.
+The SDK's transport (version 2.4) has three problems. It accepts lines of any length, it does not answer a line that is
+not a JSON object, and it drops pending responses when stdin is closed. `_StdioAdapter` replaces the SDK's stdin and
+stdout files to fix all three. When the SDK is given files, it no longer redirects stray prints away from stdout, so
+this module does that too.
 """
 
 import asyncio
@@ -19,14 +20,12 @@ from connector import limits, log
 from connector.server import pipes
 from connector.server.service import Service
 
-_GRACE_SECONDS = 5
-
-# Programs put the id first or last, so the two ends of a line are enough to find it.
+# Clients write the id near the start or at the end of a message, so it can be found without parsing the whole line.
 _ID = r""" "id" \s*:\s* ( -?\d{1,19}\b | "(?:[^"\\]|\\.)*" ) """
 _ID_FIRST = re.compile(
     rf"""
     \s* \{{ \s*
-    (?: "(?:jsonrpc|method)" \s*:\s* "[^"]*" \s*,\s* )*  # What may come before it.
+    (?: "(?:jsonrpc|method)" \s*:\s* "[^"]*" \s*,\s* )*  # The fields that may precede the id.
     {_ID}
     """,
     re.VERBOSE | re.ASCII,
@@ -36,40 +35,42 @@ _ID_LAST = re.compile(rf"{_ID} \s* \}} \s* \Z", re.VERBOSE | re.ASCII)
 
 async def serve(service: Service) -> None:
     settings = service.settings
-    with log.without_blocking(settings), closing(pipes.Stdout()) as stdout, redirect_stdout(sys.stderr):
-        wire: Any = _Wire(stdout, drain_seconds=settings.timeout + _GRACE_SECONDS)
-        async with stdio_server(wire, wire) as (incoming, outgoing):
+    with log.non_blocking(settings), closing(pipes.Stdout()) as stdout, redirect_stdout(sys.stderr):
+        adapter: Any = _StdioAdapter(stdout, drain_seconds=settings.timeout + limits.SHUTDOWN_GRACE_SECONDS)
+        async with stdio_server(adapter, adapter) as (incoming, outgoing):
             await service.server.run(incoming, outgoing, service.server.create_initialization_options())
 
 
-class _Wire:
-    """The three methods that the SDK uses of its files."""
+class _StdioAdapter:
+    """Acts as both stdin and stdout for the SDK, which only iterates over one and writes to and flushes the other."""
 
     def __init__(self, stdout: pipes.Stdout, drain_seconds: float) -> None:
         self._stdout = stdout
         self._drain_seconds = drain_seconds
-        self._owed: set[str] = set()
-        self._answered = asyncio.Event()
+        self._pending_ids: set[str] = set()
+        self._response_sent = asyncio.Event()
 
     async def __aiter__(self) -> AsyncIterator[str]:
+        """Yield each valid line. At the end of input, wait until all requests are answered or the timeout passes."""
         async for line in pipes.read_lines():
-            if line.text.strip() and self._admit(line):
+            if line.text.strip() and self._accept(line):
                 yield line.text
         with suppress(TimeoutError):
             async with asyncio.timeout(self._drain_seconds):
-                while self._owed:
-                    self._answered.clear()
-                    await self._answered.wait()
+                while self._pending_ids:
+                    self._response_sent.clear()
+                    await self._response_sent.wait()
 
     async def write(self, line: str) -> None:
         self._stdout.send(line)
-        self._owed.discard(str(_id(_ID_FIRST.match(line))))
-        self._answered.set()
+        self._pending_ids.discard(str(_parse_id(_ID_FIRST.match(line))))
+        self._response_sent.set()
 
     async def flush(self) -> None:
-        """Each line is flushed as it goes out."""
+        """Do nothing, because each line is flushed when it is written."""
 
-    def _admit(self, line: pipes.Line) -> bool:
+    def _accept(self, line: pipes.Line) -> bool:
+        """Return whether the SDK should get this line. Track the id of a request, and answer an invalid line."""
         if line.too_long:
             reason = f"The message is over {limits.MESSAGE_BYTES // limits.MIB} MiB. Send a shorter one."
             return self._refuse(line, types.INVALID_REQUEST, reason)
@@ -79,21 +80,22 @@ class _Wire:
             return self._refuse(line, types.PARSE_ERROR, "The line is not JSON, or is nested too deeply.")
         match message:
             case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
-                self._owed.discard(str(request_id))
+                self._pending_ids.discard(str(request_id))
             case {"method": _, "id": request_id} if type(request_id) in (int, str):
-                self._owed.add(str(request_id))
+                self._pending_ids.add(str(request_id))
             case _ if not isinstance(message, dict):
-                return self._refuse(line, types.INVALID_REQUEST, "Send one JSON-RPC object a line, not a batch.")
+                return self._refuse(line, types.INVALID_REQUEST, "Send one JSON-RPC object per line, not a batch.")
         return True
 
     def _refuse(self, line: pipes.Line, code: int, reason: str) -> bool:
-        request_id = _id(_ID_FIRST.match(line.text) or _ID_LAST.search(line.text[-pipes.END_BYTES :]))
+        """Send a JSON-RPC error for the line, and return False."""
+        request_id = _parse_id(_ID_FIRST.match(line.text) or _ID_LAST.search(line.text[-pipes.END_BYTES :]))
         error = {"code": code, "message": reason}
         self._stdout.send(json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}) + "\n")
         return False
 
 
-def _id(found: re.Match[str] | None) -> object:
+def _parse_id(found: re.Match[str] | None) -> object:
     with suppress(ValueError):
         return found and json.loads(found[1])
     return None

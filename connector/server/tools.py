@@ -1,4 +1,4 @@
-"""Every tool, on or off, for the generated reference. The server loads only those that are on."""
+"""All tools, for the generated reference. The server does not import this module: it loads only the enabled tools."""
 
 from connector import tools
 from connector.settings import OPTIONAL_TOOLS, WRITING_TOOLS

@@ -1,4 +1,4 @@
-"""Documents as resources that a person opens."""
+"""Documents as MCP resources."""
 
 import re
 from urllib.parse import quote
@@ -41,12 +41,12 @@ async def test_each_completion_opens_its_own_document(backend):
     assert texts == {"Manuals/valve.md": "pump and valve\n", "Old/valve.md": "the old valve\n"}
 
 
-async def test_a_huge_document_says_where_it_goes_on(backend):
+async def test_a_huge_document_says_where_it_continues(backend):
     texts = [f"{number} " + "x" * (limits.LARGEST_BUDGET // 4) for number in range(5)]
     backend.account.add("Long").add("a.md", texts)
     async with connect(backend, tools="read") as assistant:
         *first, pointer = (await read(assistant, "ragflow://text/Long/a.md")).split("\n\n")
-        rest = await read(assistant, re.search(r"goes on at (\S+)\]", pointer)[1])
+        rest = await read(assistant, re.search(r"continues at (\S+)\]", pointer)[1])
     assert first + rest.rstrip().split("\n\n") == texts
 
 
@@ -57,14 +57,14 @@ async def test_a_document_without_text_says_why(backend):
 
 
 @pytest.mark.parametrize("path", ["Manuals", "Manuals/", "Manuals/gone.md", "Secrets/plan.md", "plan.md"])
-async def test_what_is_missing_or_not_allowed_is_refused(backend, path):
+async def test_a_missing_or_forbidden_document_is_refused(backend, path):
     backend.account.add("Secrets").add("plan.md", ["the plan"])
     async with connect(backend, tools="read", datasets="Manuals") as assistant:
         with pytest.raises(MCPError):
             await read(assistant, f"ragflow://text/{path}")
 
 
-async def test_the_first_template_gives_a_program_json_from_the_dataset_it_names(backend):
+async def test_the_first_template_returns_json_from_the_named_dataset(backend):
     backend.account.add("Old").add("valve.md", ["the old valve"])
     async with connect(backend, tools="read") as assistant:
         template, _ = (await assistant.client.list_resource_templates()).resource_templates

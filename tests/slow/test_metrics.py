@@ -1,4 +1,4 @@
-"""What an operator sees of the sidecar: /metrics and the log."""
+"""The /metrics route and the log in HTTP mode."""
 
 import re
 import sys
@@ -18,7 +18,7 @@ async def scrape(server):
     return {(s.name.removeprefix("ragflow_mcp_"), *s.labels.values()): s.value for f in families for s in f.samples}
 
 
-async def test_calls_are_counted_and_logged_without_their_words(backend):
+async def test_calls_are_counted_and_logged_without_questions_names_or_secrets(backend):
     env = variables(backend, MCP_AUTH_TOKEN="the-token", headers="X-Gate=gate-secret", LOG_LEVEL="DEBUG")
     async with sidecar(env) as server, assistant_at(f"{server.url}/mcp", TOKEN) as assistant:
         await assistant.search("pump")
@@ -38,7 +38,7 @@ async def test_calls_are_counted_and_logged_without_their_words(backend):
     assert not re.search(f"pump|fresco|Nowhere|Manuals|the-token|gate-secret|{KEY}", f"{log}{samples}")
 
 
-async def test_in_passthrough_mode_keys_tell_callers_apart_and_add_no_series(backend):
+async def test_in_passthrough_mode_keys_identify_callers_and_add_no_series(backend):
     backend.accounts["bobs-key"] = Account()
     env = variables(backend, api_key="", MCP_AUTH="passthrough", MCP_AUTH_TOKEN="the-token")
     async with sidecar(env) as server:

@@ -1,4 +1,4 @@
-"""`search` and `doctor`, as a person runs them."""
+"""The `search` and `doctor` commands, run as real processes."""
 
 import textwrap
 
@@ -8,8 +8,11 @@ from connector import flags
 from tests.fake import KEY
 from tests.harness import free_port, run, variables
 
+AWS_KEY = "AKIA" + "IOSFODNN7EXAMPLE"  # In two parts, so that secret scanners do not flag this file.
+
 
 def statuses(out):
+    """Summarise the output of `doctor` as "check:status" pairs."""
     return " ".join(f"{check}:{status}" for status, check, *_ in map(str.split, out.splitlines()))
 
 
@@ -44,6 +47,36 @@ async def test_a_star_shows_the_datasets_their_documents_and_a_text(backend):
         *("   pump step 2", "", "   pump step 3", ""),
         "For more, add --page 3.",
     ]
+
+
+async def test_search_prints_a_url_once(backend):
+    backend.account.add("Wiki").add("turbine.md", ["turbine"], {"url": "https://wiki.example/turbine"})
+    _, out, _ = await run("search", "turbine", env=variables(backend))
+    assert out.startswith("1. turbine.md (Wiki, ")
+    assert out.count("https://wiki.example/turbine") == 1
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["search", "turbine"],
+        ["search", "*"],
+        ["search", "*", "--dataset=Cloud"],
+        ["search", "*", f"--document={AWS_KEY}.md"],
+        ["search", "turbine", f"--document={AWS_KEY}.txt"],
+        ["doctor"],
+    ],
+    ids=["hits", "datasets", "documents", "text", "error", "doctor"],
+)
+async def test_the_commands_mask_everything_that_they_print(backend, arguments):
+    metadata = {"url": f"https://wiki.example/?id={AWS_KEY}"}
+    backend.account.add("Cloud").add(f"{AWS_KEY}.md", [f"# {AWS_KEY}\nturbine {AWS_KEY} {KEY}"], metadata)
+    backend.account.datasets.reverse()  # `doctor` quotes a chunk of the first dataset.
+    backend.account.add(f"Copy of {AWS_KEY}")
+    _, out, err = await run(*arguments, env=variables(backend, mask_secrets=True))
+    assert "[masked]" in out + err
+    assert AWS_KEY not in out + err
+    assert KEY not in out + err
 
 
 async def test_a_failed_search_is_one_line_on_stderr(backend):
@@ -113,6 +146,6 @@ async def test_doctor_needs_no_key_in_passthrough_mode(backend):
         ("search shaft seal --demo gone", "shaft seal", "gone"),
     ],
 )
-def test_a_bare_demo_flag_leaves_the_question_whole(line, question, demo):
+def test_a_bare_demo_flag_does_not_take_a_word_of_the_question(line, question, demo):
     given = flags.parse(line.split())
     assert (given.command, given.search["question"], given.demo) == ("search", question, demo)

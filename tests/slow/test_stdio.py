@@ -1,4 +1,4 @@
-"""The real process, over its pipes."""
+"""The real process in stdio mode."""
 
 import asyncio
 import json
@@ -34,6 +34,7 @@ def call(id=2, question="valve", **more):
 
 
 async def piped(backend, text, **more):
+    """Run the server with `text` as its input. Return the replies by id, and the log."""
     status, out, err = await run(stdin=text.encode(), env=variables(backend, **more))
     assert status == 0, err
     return {reply["id"]: reply for reply in map(json.loads, out.splitlines())}, err
@@ -47,7 +48,7 @@ async def test_a_piped_handshake_and_call_are_both_answered(backend, revision):
     assert "pump and valve" in replies[2]["result"]["content"][0]["text"]
 
 
-async def test_2026_needs_no_handshake_and_the_log_keeps_secrets(backend):
+async def test_2026_needs_no_handshake_and_the_log_has_no_key_or_question(backend):
     backend.faults.append(faults.on("/retrieval", faults.reply({"code": 100, "message": f"valve {KEY}"}), times=1))
     replies, log = await piped(backend, call(1, _meta=MODERN) + call(2, _meta=MODERN).rstrip(), LOG_LEVEL="debug")
     assert sorted(reply["result"]["isError"] for reply in replies.values()) == [False, True]
@@ -72,12 +73,12 @@ async def test_bad_lines_do_not_end_the_session(backend):
 
 
 @pytest.mark.parametrize("request_id", [-1, 'a "b" \\ é', ""])
-async def test_any_id_counts_as_answered(backend, request_id):
+async def test_the_server_exits_after_answering_any_kind_of_id(backend, request_id):
     replies, _ = await piped(backend, handshake() + call(request_id), timeout=600)
     assert replies[request_id]["result"]["isError"] is False
 
 
-async def test_a_log_that_nobody_reads_stops_no_call():
+async def test_a_log_that_nobody_reads_does_not_block_calls():
     unread, stderr = os.pipe()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
     child = await asyncio.create_subprocess_exec(*COMMAND, env=environment({}), cwd=ROOT / "tests", **pipes)
@@ -90,7 +91,7 @@ async def test_a_log_that_nobody_reads_stops_no_call():
     assert (child.returncode, len(out.splitlines())) == (0, 1999)
 
 
-async def test_a_cancelled_call_does_not_hold_up_the_exit(backend):
+async def test_a_cancelled_call_does_not_delay_the_exit(backend):
     backend.faults.append(faults.on("/retrieval", faults.hang))
     replies, _ = await piped(backend, handshake() + call() + line("notifications/cancelled", requestId=2), timeout=600)
     assert list(replies) == [1]
@@ -105,7 +106,7 @@ async def test_a_closed_stdout_ends_the_process_while_stdin_is_open(backend):
     assert child.returncode == 0
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signal that a process can finish its work on.")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signal that lets a process finish its work.")
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 async def test_a_signal_ends_the_process_while_stdin_is_open(backend, stop):
     backend.faults.append(faults.on("/retrieval", faults.hang))
