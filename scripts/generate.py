@@ -79,7 +79,7 @@ def _limits() -> str:
             ("An HTTP body's arrival", f"{limits.BODY_SECONDS} seconds", "HTTP 408"),
             (
                 f"HTTP bodies of over {limits.SMALL_BODY_BYTES // 1024} KiB in flight",
-                f"{limits.BODIES_BYTES // limits.MIB} MiB in all",
+                f"{limits.BODIES_BYTES // limits.MIB} MiB per key",
                 "HTTP 503",
             ),
             ("`RAGFLOW_GUIDANCE`", f"{limits.GUIDANCE_CHARACTERS:,} characters", "Start-up stops"),
@@ -90,8 +90,8 @@ def _limits() -> str:
             ("`wordings`", f"{limits.WORDINGS} items", error),
             ("A metadata filter", f"{limits.CONDITIONS} conditions", error),
             ("Nesting in an argument", f"{limits.NESTING} levels", f"{error}; past about 200, a parse error"),
-            ("Calls in flight", str(limits.CALLS_IN_FLIGHT), "A tool error that says to try again"),
-            ("Legacy SSE streams", str(limits.SSE_STREAMS), "HTTP 503"),
+            ("Calls in flight", f"{limits.CALLS_IN_FLIGHT} per key", "A tool error that says to try again"),
+            ("Legacy SSE streams", f"{limits.SSE_STREAMS} per key", "HTTP 503"),
             (
                 "A reply from RAGFlow",
                 f"{limits.REPLY_BYTES // limits.MIB} MiB once decompressed, and {limits.REPLY_VALUES:,} values",
