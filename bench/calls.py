@@ -44,9 +44,12 @@ def _pair(edge: Edge) -> Pair:
     return edge.caller.module.path, edge.caller.name, edge.callee.module.path, edge.callee.name
 
 
-def calls_in(package: Path) -> list[Edge]:
+def _build_graph(package: Path) -> Graph:
     paths = sorted(package.rglob("*.py"))
-    graph = Graph([read(path.relative_to(package.parent).as_posix(), path.read_bytes()) for path in paths])
+    return Graph([read(path.relative_to(package.parent).as_posix(), path.read_bytes()) for path in paths])
+
+
+def _all_edges(graph: Graph) -> list[Edge]:
     return [edge for module in graph.modules for each in module.definitions.values() for edge in graph.callers(each)]
 
 
@@ -56,7 +59,8 @@ def main(trace_file: str, folder: str) -> None:
     if not package.is_dir():
         sys.exit(f"{package} is missing. Name the folder that holds {trace['package']} {trace['version']}.")
     started = time.process_time()
-    edges = calls_in(package)
+    graph = _build_graph(package)
+    edges = _all_edges(graph)
     print(f"{trace['package']}: {len(trace['edges'])} real pairs, {time.process_time() - started:.2f} s of CPU")
     certain = [edge for edge in edges if not edge.possible]
     for label, result in (("certain", score(trace, certain)), ("with possible", score(trace, edges))):

@@ -1,7 +1,6 @@
 """The Python files of some datasets, downloaded, parsed and linked once. Imported at the first call of the tool."""
 
 import asyncio
-import gc
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -28,8 +27,6 @@ _LEAST_BYTES = 1024  # What a file counts as in the caches, however small.
 _CACHE_BYTES = limits.SOURCE_BYTES + limits.SOURCE_FILES * _LEAST_BYTES  # Room for all that one call may read.
 _OVERSIZED = f"over {limits.SOURCE_FILE_BYTES // limits.MIB} MiB"
 _FAILURES_TO_GIVE_UP = 20
-_BYTES_BETWEEN_COLLECTIONS = 2 * limits.MIB
-_BATCH = 32  # Files that the worker parses before another call has its turn.
 
 # One thread. More would only take turns at the GIL, and a graph's queries fill its memo without a lock.
 _worker = ThreadPoolExecutor(1, "code")
@@ -60,7 +57,6 @@ class _Caches:
         self.files = LRUCache[Hashable, File](_CACHE_BYTES, lambda file: file.weight)
         self.graphs = LRUCache[Hashable, tuple[Graph, int]](_CACHE_BYTES, lambda entry: entry[1])  # The worker's.
         self.locks = WeakValueDictionary[Hashable, asyncio.Lock]()
-        self.parsed_since_collection = 0  # The worker's.
 
 
 _caches = WeakKeyDictionary[Connector, _Caches]()
@@ -82,9 +78,9 @@ async def index_of(ragflow: Ragflow, datasets: Sequence[Dataset]) -> Index:
     try:
         async with ragflow.in_time():
             found = [file for each in downloads for file in await each.run()]
-            unparsed = [file for file in found if file.data is not None]
-            for start in range(0, len(unparsed), _BATCH):
-                await on_the_worker(partial(_parse, caches, unparsed[start : start + _BATCH]))
+            for file in found:
+                if file.data is not None:
+                    await on_the_worker(partial(_parse, file))
             graph = await on_the_worker(partial(_link, caches, ragflow.tenant, names, found))
     except TimedOut:
         done = [file for each in downloads for file in each.done.values()]
@@ -128,20 +124,14 @@ def _check_size(count: int, size: int) -> None:
         )
 
 
-def _parse(caches: _Caches, batch: list[File]) -> None:
-    for file in batch:
-        if file.data is not None:  # Another call may have had it parsed meanwhile.
-            try:
-                file.module = read(file.document.name, file.data, file.document.dataset_id)
-            except Unreadable as error:
-                file.problem = str(error)
-            caches.parsed_since_collection += len(file.data)
-            file.data = None
-    # The first full collection to meet a module takes several times as long over it as later ones, and it halts the
-    # server. So it must not meet many at once.
-    if caches.parsed_since_collection > _BYTES_BETWEEN_COLLECTIONS:
-        caches.parsed_since_collection = 0
-        gc.collect()
+def _parse(file: File) -> None:
+    if file.data is None:  # A concurrent call has already parsed the file.
+        return
+    try:
+        file.module = read(file.document.name, file.data, file.document.dataset_id)
+    except Unreadable as error:
+        file.problem = str(error)
+    file.data = None
 
 
 def _link(caches: _Caches, tenant: bytes, dataset_names: dict[str, str], found: list[File]) -> Graph:

@@ -4,6 +4,7 @@ The bulk of it is plain tuples of strings and numbers. The garbage collector sto
 halt the whole server for longer with every file.
 """
 
+import weakref
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -38,13 +39,26 @@ TOP_LEVEL = "<module>"
 MOST_VALUES = 32  # An expression that may be any of more than these counts as unknown.
 
 
-@dataclass(eq=False, slots=True)
 class Definition:
-    """A function, method or class that can be asked about, or the top level of a file."""
+    """A function, method or class that a query can name, or the top level of a file.
 
-    module: "Module"
-    name: str  # With its classes: Group.command.
-    lines: tuple[int, ...] = ()  # Several for a property with a setter, or a function defined once for each platform.
+    The reference to the module is weak. Without a reference cycle, a module is freed as soon as a newer version of its
+    file replaces it. Code that keeps a definition must therefore also keep its module or its graph.
+    """
+
+    __slots__ = ("_module", "lines", "name")
+
+    def __init__(self, module: "Module", name: str) -> None:
+        self._module = weakref.ref(module)
+        self.name = name  # Qualified by the enclosing classes, as in Group.command.
+        # A property with a setter has several lines, as does a function that is defined once for each platform.
+        self.lines: tuple[int, ...] = ()
+
+    @property
+    def module(self) -> "Module":
+        module = self._module()
+        assert module, "The definition has outlived its module."
+        return module
 
     @property
     def short_name(self) -> str:
@@ -71,7 +85,7 @@ class Scope:
     is_abstract: bool = False
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Module:
     project: str  # Relative imports stay within it.
     path: str

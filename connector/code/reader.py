@@ -19,11 +19,10 @@ _TAKE_THE_CLASS = ("__new__", "__init_subclass__")
 def read(path: str, data: bytes, project: str = "") -> Module:
     """Raises `Unreadable`."""
     try:
-        with source.collector_paused():
-            text = source.decode(data)
-            module = Module(project, path, tuple(text.split("\n")))
-            module.scopes.append(Scope("module", 0, None, Definition(module, model.TOP_LEVEL)))
-            _Reader(module.scopes[0], None).walk(source.parse(text).body)
+        text = source.decode(data)
+        module = Module(project, path, tuple(text.split("\n")))
+        module.scopes.append(Scope("module", 0, None, Definition(module, model.TOP_LEVEL)))
+        _Reader(module.scopes[0], None).walk(source.parse(text).body)
     except (RecursionError, MemoryError):  # The second is how the parser reports a full stack.
         raise source.Unreadable("nested too deeply") from None
     return module
@@ -35,14 +34,23 @@ class _Reader:
     def __init__(self, scope: Scope, outer: "_Reader | None") -> None:
         self.scope = scope
         self.module = scope.owner.module
-        self.outer = outer or self
-        self.top: _Reader = outer.top if outer else self
+        self._outer = outer
         self.queue: list[Any] = []
         self.names = defaultdict[str, list[Binding]](list)
         self.calls: list[tuple[int, tuple[Chain, ...]]] = []
         self.arguments: list[Argument] = []
         self.homes: dict[str, _Reader] = {}  # Of the names that are global or nonlocal.
         self.self_name = ""  # In a method, its first parameter.
+
+    @property
+    def outer(self) -> "_Reader":
+        """The reader of the enclosing scope. At the top level, this reader itself."""
+        return self._outer or self
+
+    @property
+    def top(self) -> "_Reader":
+        """The reader of the module's top level."""
+        return self._outer.top if self._outer else self
 
     def walk(self, nodes: Iterable[ast.AST]) -> None:
         queue = self.queue
@@ -226,7 +234,8 @@ class _Reader:
             self.queue.append(node.value)
 
     def on_global(self, node: ast.Global | ast.Nonlocal) -> None:
-        self.homes |= dict.fromkeys(node.names, self.top if isinstance(node, ast.Global) else self.outer)
+        if self._outer:  # The statement has no effect at the top level.
+            self.homes |= dict.fromkeys(node.names, self.top if isinstance(node, ast.Global) else self.outer)
 
     def on_import(self, node: ast.Import) -> None:
         for alias in node.names:

@@ -26,7 +26,6 @@ Values = Sequence[Value]
 _UNKNOWN = (Opaque.UNKNOWN,)
 _BUILTIN = (Opaque.BUILTIN,)
 _MOST_ANCESTORS = 100
-_MOST_REMEMBERED = 10_000  # Each lengthens the pauses of the garbage collector.
 
 
 class Resolver:
@@ -37,8 +36,6 @@ class Resolver:
 
     def called(self, scope: Scope, chain: Chain) -> Values:
         """What a call of the chain may run."""
-        if len(self._known) > _MOST_REMEMBERED:
-            self._known.clear()
         values = self.values(scope, chain)
         if not values and len(chain) > 1:  # Such as a method of what a generator yields, or of a name set elsewhere.
             return self.step(Opaque.UNKNOWN, chain[-1])

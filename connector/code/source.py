@@ -1,13 +1,11 @@
 """From a file's bytes to its syntax tree, or to the reason why there is none."""
 
 import ast
-import gc
 import io
 import re
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib.util import decode_source
 from itertools import islice
 
@@ -53,16 +51,3 @@ def parse(text: str) -> ast.Module:
         line = getattr(error, "lineno", None)
         where = f" at line {line}" if line else ""
         raise Unreadable(f"syntax error{where} for Python 3.{sys.version_info.minor}") from None
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A tree has no cycles, yet its many nodes set off collections that double the time of parsing it."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

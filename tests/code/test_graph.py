@@ -1,6 +1,7 @@
 """What the call graph makes of Python's ways to name a function. A `?` marks a call that is only possible."""
 
 import textwrap
+import weakref
 
 import pytest
 
@@ -236,6 +237,14 @@ def test_very_long_chains_of_names_and_bases_harm_nothing_else():
     classes = "".join(f"class C{number}(C{number + 1}): ...\n" for number in range(2000))
     code = f"{HELPER}\n{aliases}{classes}name2000()\nC0().run()\ndef f(): helper()"
     assert callers(code, "helper") == ["f"]
+
+
+def test_a_module_is_freed_as_soon_as_its_graph_is_dropped():
+    graph = graph_of(SHAPES + "global x\ndef f(x: Base):\n global y\n y = lambda: x.run()")
+    assert graph.impact(graph.named("run")[0], 3)
+    module = weakref.ref(graph.modules[0])
+    del graph
+    assert module() is None
 
 
 @pytest.mark.parametrize(
