@@ -1,19 +1,19 @@
-"""Expressions and annotations as chains. One with several possible values gives a chain for each."""
+"""Convert expressions and annotations to chains. The result has one chain for each possible value."""
 
 import ast
 import re
 
-from connector.code.model import (
-    ANYTHING,
+from connector.code.file_summary import (
     BUILTIN,
     CALL,
     DICT,
     INSTANCE,
     ITEM,
     LIST,
-    MOST_VALUES,
+    MAX_CANDIDATES,
     SELF,
     SUPER,
+    UNKNOWN,
     WILDCARD,
     Chain,
 )
@@ -26,26 +26,27 @@ _COLLECTIONS = {
     *("AsyncIterable", "AsyncIterator", "AsyncGenerator"),
 }
 _MAPPINGS = {"dict", "Dict", "defaultdict", "DefaultDict", "OrderedDict", "Mapping", "MutableMapping"}
-_LONGEST_QUOTED_TYPE = 200
+_MAX_QUOTED_TYPE_LENGTH = 200  # A string escapes the file's token limit, so only a short one is parsed.
 
 
 def last_name(node: ast.expr) -> str:
-    """`Optional`, of both `Optional` and `typing.Optional`."""
+    """Return the last part of a dotted name, such as `Optional` for `typing.Optional`. Other nodes give ""."""
     if isinstance(node, ast.Attribute):
         return node.attr
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def then(chains: list[Chain], step: str) -> list[Chain]:
+def with_step(chains: list[Chain], step: str) -> list[Chain]:
     return [(*chain, step) for chain in chains]
 
 
 def of_value(node: ast.expr) -> list[Chain]:
+    """Return a chain for each value that the expression may have. `None` has no chain."""
     match node:
         case ast.Name():
             return [(node.id,)]
         case ast.Attribute():
-            return then(of_value(node.value), node.attr)
+            return with_step(of_value(node.value), node.attr)
         case ast.Call():
             return _of_call(node)
         case ast.Constant():
@@ -53,45 +54,47 @@ def of_value(node: ast.expr) -> list[Chain]:
         case ast.JoinedStr():
             return [(BUILTIN,)]
         case ast.List() | ast.Tuple() | ast.Set():
-            return then(_of_any(node.elts) or [(ANYTHING,)], LIST)
+            return with_step(_of_any(node.elts) or [(UNKNOWN,)], LIST)
         case ast.Dict():
-            return then(_of_any(node.values) or [(ANYTHING,)], DICT)
+            return with_step(_of_any(node.values) or [(UNKNOWN,)], DICT)
         case ast.ListComp() | ast.SetComp() | ast.DictComp():
-            return [(ANYTHING, LIST)]
+            return [(UNKNOWN, LIST)]
         case ast.Subscript():
             whole = of_value(node.value)
-            return whole if isinstance(node.slice, ast.Slice) else then(whole, ITEM)
+            return whole if isinstance(node.slice, ast.Slice) else with_step(whole, ITEM)
         case ast.Await() | ast.NamedExpr():
             return of_value(node.value)
         case ast.IfExp():
             return _of_any([node.body, node.orelse])
         case ast.BoolOp():
             return _of_any(node.values)
-    return [(ANYTHING,)]
+    return [(UNKNOWN,)]
 
 
 def _of_any(nodes: list[ast.expr]) -> list[Chain]:
+    """Return the distinct chains of several alternative expressions."""
     chains = dict.fromkeys(chain for node in nodes for chain in of_value(node))
-    return list(chains) if len(chains) <= MOST_VALUES else [(ANYTHING,)]
+    return list(chains) if len(chains) <= MAX_CANDIDATES else [(UNKNOWN,)]
 
 
 def _of_call(node: ast.Call) -> list[Chain]:
+    """Return the chains for the result of a call. The results of a few built-in functions are known."""
     match last_name(node.func), node.args:
         case "super", _:
             return [(SUPER,)]
         case "cast", [annotation, _] if not isinstance(annotation, ast.Call):
             return of_annotation(annotation)
         case "getattr", [owner, name, *_] if attribute := _attribute_name(name):
-            return then(of_value(owner), attribute)
+            return with_step(of_value(owner), attribute)
         case "type", [instance] if isinstance(node.func, ast.Name):
-            return then(of_value(instance), "__class__")
-        case "staticmethod" | "classmethod" | "sorted" | "reversed", [same] if isinstance(node.func, ast.Name):
-            return of_value(same)
-    return then(of_value(node.func), CALL)
+            return with_step(of_value(instance), "__class__")
+        case "staticmethod" | "classmethod" | "sorted" | "reversed", [argument] if isinstance(node.func, ast.Name):
+            return of_value(argument)
+    return with_step(of_value(node.func), CALL)
 
 
 def _attribute_name(node: ast.expr) -> str:
-    """The name in a string, or its fixed start where the rest is filled in."""
+    """Return the name that is passed to `getattr`. For a computed name, return its constant prefix and `WILDCARD`."""
     start = node
     if isinstance(node, ast.JoinedStr) and node.values:
         start = node.values[0]
@@ -105,6 +108,7 @@ def _attribute_name(node: ast.expr) -> str:
 
 
 def of_annotation(node: ast.expr) -> list[Chain]:
+    """Return a chain for each value that a variable with this annotation may have."""
     if isinstance(node, ast.Constant):
         return _of_quoted(node.value) if isinstance(node.value, str) else []
     if isinstance(node, ast.BinOp):
@@ -116,7 +120,7 @@ def of_annotation(node: ast.expr) -> list[Chain]:
         return [(SELF,)]
     if name in _BUILTIN_TYPES:
         return [(BUILTIN,)]
-    return then(of_value(node), INSTANCE)
+    return with_step(of_value(node), INSTANCE)
 
 
 def _of_generic(node: ast.Subscript) -> list[Chain]:
@@ -130,18 +134,18 @@ def _of_generic(node: ast.Subscript) -> list[Chain]:
     if name == "Union" or name in _WRAPPERS:
         return inner
     if name in _COLLECTIONS:
-        return then(inner, LIST)
+        return with_step(inner, LIST)
     if name in _MAPPINGS:
-        return then(inner, DICT)
+        return with_step(inner, DICT)
     if name in ("type", "Type"):
-        return then(inner, "__class__")
+        return with_step(inner, "__class__")
     return of_annotation(node.value)
 
 
 def _of_quoted(text: str) -> list[Chain]:
-    if len(text) > _LONGEST_QUOTED_TYPE:
-        return [(ANYTHING,)]
+    if len(text) > _MAX_QUOTED_TYPE_LENGTH:
+        return [(UNKNOWN,)]
     try:
         return of_annotation(ast.parse(text, mode="eval").body)
-    except (SyntaxError, ValueError):  # An annotation may be any remark.
-        return [(ANYTHING,)]
+    except (SyntaxError, ValueError):  # A string annotation may be free text.
+        return [(UNKNOWN,)]

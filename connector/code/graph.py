@@ -7,122 +7,143 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from connector.code import callbacks
+from connector.code.file_summary import WILDCARD, Chain, Definition, Module, Scope
+from connector.code.inferred_values import Class, Function, Instance, NameMatch, Override, Value
 from connector.code.layout import Layout
-from connector.code.model import WILDCARD, Chain, Definition, Module, Scope
 from connector.code.resolver import Resolver
-from connector.code.values import Class, Function, Guess, Instance, Override, Value
 
-# What a call leads to. Overrides and guesses are spelt out only when asked for: a thousand calls of `.run()` and a
-# thousand methods of that name would make a million edges.
-_Target = Definition | Override | Guess
+# The target of a call. An Override or a NameMatch stands for many definitions, and is expanded only for a query.
+# Otherwise a thousand calls of `.run()` and a thousand methods of that name would make a million edges.
+_Target = Definition | Override | NameMatch
 
-# Plain tuples, as in the model. Both start with a place in `_scopes` and a line.
-_Call = tuple[int, int, tuple[Chain, ...]]
-_Site = tuple[int, int, bool]  # Ends with whether the call is only possible.
+
+class _UnresolvedCall(NamedTuple):
+    scope: Scope
+    line: int
+    chains: tuple[Chain, ...]
+
+
+class _CallSite(NamedTuple):
+    caller: Definition
+    line: int
+    possible: bool
 
 
 class Edge(NamedTuple):
     caller: Definition
     callee: Definition
-    line: int  # Of the call.
-    possible: bool
+    line: int  # The line of the call, in the caller's file.
+    possible: bool  # True if the call may reach the callee but is not certain to.
 
 
 class Graph:
-    """Does not change its modules, so one module can serve several graphs."""
+    """Answers queries about callers and callees. It never changes a module, so several graphs can share modules."""
 
     def __init__(self, modules: Sequence[Module], project_names: Mapping[str, str] | None = None) -> None:
         self.modules = modules
         self._resolver = Resolver(Layout(modules, project_names or {}))
         self._by_name = defaultdict[str, list[Definition]](list)
         self._classes = defaultdict[Definition, list[Scope]](list)
-        self._subclasses = defaultdict[Scope, list[Scope]](list)  # At any depth, and the class itself.
-        self._scopes = [scope for module in modules for scope in module.scopes]
-        self._sites = defaultdict[_Target, list[_Site]](list)
+        self._subclasses = defaultdict[Scope, list[Scope]](list)  # Includes indirect subclasses and the class itself.
+        self._sites = defaultdict[_Target, list[_CallSite]](list)
+        self._deferred_calls = defaultdict[str, list[_UnresolvedCall]](list)  # Keyed by the called name.
+        self._callback_edges = defaultdict[Scope, list[Edge]](list)  # Keyed by the scope that makes the call.
         for module in modules:
             self._add_definitions(module)
-        self._waiting = self._link_aliased_calls()
-        self._callbacks = self._link_callbacks()
+        scopes = [scope for module in modules for scope in module.scopes]
+        self._link_or_defer_calls(scopes)
+        self._link_callbacks(scopes)
 
     def named(self, short_name: str) -> list[Definition]:
+        """Return the definitions whose name, without any class, is `short_name`."""
         return self._by_name.get(short_name, [])
 
     def names(self) -> Iterable[str]:
         return self._by_name.keys()
 
     def callers(self, callee: Definition) -> list[Edge]:
-        edges = self._edges(self._ways_to(callee), callee)
-        edges += [edge._replace(possible=True) for edge in self._edges(self._built_by(callee), callee)]
-        return _in_order(edges)
+        """Return the calls of a definition. A call of a class counts as a possible call of its constructor."""
+        edges = self._edges(self._targets_for(callee), callee)
+        instantiations = self._edges(self._classes_constructed_by(callee), callee)
+        edges += [edge._replace(possible=True) for edge in instantiations]
+        return _sorted_unique(edges)
 
     def callees(self, caller: Definition) -> list[Edge]:
-        """For a class, what its methods call."""
+        """Return the calls that a definition makes. For a class, return the calls that its methods make."""
         edges = []
         for scope in caller.module.scopes:
             if scope.owner is caller or scope.owner.name.startswith(f"{caller.name}."):
                 for line, chains in scope.calls:
                     for target, possible in self._targets(scope, chains):
-                        edges += [Edge(scope.owner, callee, line, possible) for callee in self._spelt_out(target)]
-                edges += self._callbacks.get(scope, ())
-        return _in_order(edges)
+                        edges += [Edge(scope.owner, callee, line, possible) for callee in self._expand(target)]
+                edges += self._callback_edges.get(scope, ())
+        return _sorted_unique(edges)
 
     def impact(self, changed: Definition, depth: int) -> list[tuple[Edge, int]]:
-        """Each caller of callers once, with its distance. It is certain if a path of certain calls leads to it."""
+        """Return one edge and its distance for each direct or indirect caller, up to `depth` calls away.
+
+        A caller is certain if a path of only certain calls leads from it to `changed`.
+        """
         found: dict[Definition, tuple[Edge, int]] = {}
         for possible in (False, True):
-            for edge, distance in self._spread(changed, depth, possible):
+            for edge, distance in self._walk_callers(changed, depth, possible):
                 found.setdefault(edge.caller, (edge._replace(possible=possible), distance))
         return list(found.values())
 
-    def _spread(self, changed: Definition, depth: int, with_possible: bool) -> Iterator[tuple[Edge, int]]:
+    def _walk_callers(self, changed: Definition, depth: int, with_possible: bool) -> Iterator[tuple[Edge, int]]:
+        """Visit callers breadth-first, and yield the first edge that reaches each caller, with its distance."""
         distances = {changed: 0}
         followed: set[_Target] = set()
         queue = [changed]
         for callee in queue:
             if distances[callee] == depth:
                 return
-            ways = self._ways_to(callee) if with_possible else [callee]
-            targets = [target for target in (*ways, *self._built_by(callee)) if target not in followed]
+            candidates = self._targets_for(callee) if with_possible else [callee]
+            targets = [
+                target for target in (*candidates, *self._classes_constructed_by(callee)) if target not in followed
+            ]
             followed.update(targets)
-            for edge in _in_order(self._edges(targets, callee)):
+            for edge in _sorted_unique(self._edges(targets, callee)):
                 if edge.caller not in distances and (with_possible or not edge.possible):
                     distances[edge.caller] = distances[callee] + 1
                     queue.append(edge.caller)
                     yield edge, distances[edge.caller]
 
     def _edges(self, targets: Sequence[_Target], callee: Definition) -> list[Edge]:
+        """Return an edge to `callee` for each call of one of the targets. Resolve deferred calls first."""
         for target in targets:
-            for call in self._waiting.pop(target.short_name if isinstance(target, Definition) else target.name, ()):
+            name = target.short_name if isinstance(target, Definition) else target.name
+            for call in self._deferred_calls.pop(name, ()):
                 self._link(*call)
         sites = (site for target in targets for site in self._sites.get(target, ()))
-        return [Edge(self._scopes[number].owner, callee, line, possible) for number, line, possible in sites]
+        return [Edge(site.caller, callee, site.line, site.possible) for site in sites]
 
-    def _link_aliased_calls(self) -> dict[str, tuple[_Call, ...]]:
-        """Returns the others. They can only mean something of the name that they end in, so they wait to be asked."""
+    def _link_or_defer_calls(self, scopes: Sequence[Scope]) -> None:
+        """Resolve the calls that may go through an alias. Group the other calls by name, to resolve on demand.
+
+        A call without an alias can only reach definitions of the called name, so only a query for that name needs it.
+        """
         aliases = {"__class__"}.union(*(module.aliases for module in self.modules))
-        waiting = defaultdict[str, list[_Call]](list)
-        for number, scope in enumerate(self._scopes):
+        for scope in scopes:
             for line, chains in scope.calls:
                 name = chains[0][-1] if len(chains) == 1 else ""
                 if name.isidentifier() and name not in aliases:
-                    waiting[name].append((number, line, chains))
+                    self._deferred_calls[name].append(_UnresolvedCall(scope, line, chains))
                 else:
-                    self._link(number, line, chains)
-        return {name: tuple(calls) for name, calls in waiting.items()}
+                    self._link(scope, line, chains)
 
-    def _link_callbacks(self) -> dict[Scope, list[Edge]]:
-        edges = defaultdict[Scope, list[Edge]](list)
-        numbers = {scope: number for number, scope in enumerate(self._scopes)}
-        for scope, line, passed_in, argument in callbacks.find(self._scopes, self._resolver):
+    def _link_callbacks(self, scopes: Sequence[Scope]) -> None:
+        """Record a function that calls its parameter as a caller of each definition that is passed to it."""
+        for scope, line, passed_in, argument in callbacks.find(scopes, self._resolver):
             for target, possible in self._targets(passed_in, [argument]):
                 if isinstance(target, Definition):
-                    self._sites[target].append((numbers[scope], line, possible))
-                    edges[scope].append(Edge(scope.owner, target, line, possible))
-        return edges
+                    self._sites[target].append(_CallSite(scope.owner, line, possible))
+                    self._callback_edges[scope].append(Edge(scope.owner, target, line, possible))
 
-    def _link(self, number: int, line: int, chains: tuple[Chain, ...]) -> None:
-        for target, possible in self._targets(self._scopes[number], chains):
-            self._sites[target].append((number, line, possible))
+    def _link(self, scope: Scope, line: int, chains: tuple[Chain, ...]) -> None:
+        """Resolve one call, and record it under each of its targets."""
+        for target, possible in self._targets(scope, chains):
+            self._sites[target].append(_CallSite(scope.owner, line, possible))
 
     def _add_definitions(self, module: Module) -> None:
         for definition in module.definitions.values():
@@ -132,26 +153,32 @@ class Graph:
                 continue
             if scope.definition:
                 self._classes[scope.definition].append(scope)
-            with suppress(RecursionError):  # Hundreds of classes, each derived from the next.
+            with suppress(RecursionError):  # The file may have hundreds of classes that each derive from the next.
                 for ancestor in self._resolver.ancestors(scope):
                     self._subclasses[ancestor].append(scope)
 
     def _targets(self, scope: Scope, chains: Sequence[Chain]) -> list[tuple[_Target, bool]]:
-        """Each target, and whether it is only possible. A call is certain when the code leads to one definition."""
-        values = [value for chain in chains for value in self._resolver.called(scope, chain)]
+        """Return each target of a call, and whether that target is only possible.
+
+        A call is certain if it resolves to exactly one definition, unless that is an abstract method with subclasses.
+        """
+        values = [value for chain in chains for value in self._resolver.resolve_callee(scope, chain)]
         named = _definitions(values) or self._only_in_subclasses(values)
-        implied = [target for value in values for target in self._implied(value)]
-        doubtful = len(set(named)) > 1 or any(map(self._is_always_overridden, values))
-        return [(target, doubtful) for target in named] + [(target, True) for target in implied]
+        indirect = [target for value in values for target in self._indirect_targets(value)]
+        uncertain = len(set(named)) > 1 or any(map(self._is_always_overridden, values))
+        return [(target, uncertain) for target in named] + [(target, True) for target in indirect]
 
     def _only_in_subclasses(self, values: Iterable[Value]) -> list[Definition]:
-        """The object's class has no such method, so the object is of a subclass that has."""
-        methods = {each for value in values if isinstance(value, Override) for each in self._spelt_out(value)}
+        """Return the method if exactly one subclass defines it.
+
+        This applies when the object's declared class lacks the method, so the object must belong to a subclass.
+        """
+        methods = {each for value in values if isinstance(value, Override) for each in self._expand(value)}
         return list(methods) if len(methods) == 1 else []
 
-    def _implied(self, value: Value) -> list[_Target]:
-        """What a call of the value may run without naming it."""
-        if isinstance(value, Override | Guess):
+    def _indirect_targets(self, value: Value) -> list[_Target]:
+        """Return the indirect targets of calling the value: overrides, name matches, `__call__` and subclasses."""
+        if isinstance(value, Override | NameMatch):
             return [value]
         if isinstance(value, Instance):
             return [*self._method(value.scope, "__call__"), Override(value.scope, "__call__")]
@@ -160,24 +187,27 @@ class Graph:
         return []
 
     def _is_always_overridden(self, value: Value) -> bool:
+        """Check whether the value is an abstract method of a class that has subclasses."""
         if isinstance(value, Function) and value.scope.is_abstract and value.scope.parent:
             return len(self._subclasses.get(value.scope.parent, ())) > 1
         return False
 
-    def _ways_to(self, callee: Definition) -> list[_Target]:
+    def _targets_for(self, callee: Definition) -> list[_Target]:
+        """Return every target under which a call of `callee` may be recorded. This is the inverse of `_expand`."""
         name = callee.short_name
-        spellings = [name, *(name[:end] + WILDCARD for end in range(1, len(name)))]
-        ways: list[_Target] = [callee, *(Guess(spelling, callee.is_member) for spelling in spellings)]
+        patterns = [name, *(name[:end] + WILDCARD for end in range(1, len(name)))]
+        candidates: list[_Target] = [callee, *(NameMatch(pattern, callee.is_member) for pattern in patterns)]
         for scope in self._classes.get(callee, ()):
-            ways += [Override(base, "") for base in self._resolver.ancestors(scope)[1:]]
-        for heir in self._heirs(callee):
-            for base in self._resolver.ancestors(heir):
+            candidates += [Override(base, "") for base in self._resolver.ancestors(scope)[1:]]
+        for subclass in self._classes_using(callee):
+            for base in self._resolver.ancestors(subclass):
                 if callee not in self._method(base, name):
-                    ways.append(Override(base, name))
-        return list(dict.fromkeys(ways))
+                    candidates.append(Override(base, name))
+        return list(dict.fromkeys(candidates))
 
-    def _spelt_out(self, target: _Target) -> Iterable[Definition]:
-        if isinstance(target, Guess):
+    def _expand(self, target: _Target) -> Iterable[Definition]:
+        """Return the definitions that a target stands for."""
+        if isinstance(target, NameMatch):
             names = fnmatch.filter(self.names(), target.name) if WILDCARD in target.name else [target.name]
             return [each for name in names for each in self.named(name) if each.is_member == target.is_member]
         if isinstance(target, Override):
@@ -188,29 +218,35 @@ class Graph:
         return [target]
 
     def _method(self, scope: Scope, name: str) -> list[Definition]:
+        """Look up a method in a class and its base classes."""
         return _definitions(self._resolver.member(self._resolver.ancestors(scope), name))
 
-    def _heirs(self, method: Definition) -> Iterator[Scope]:
-        """The classes whose objects have this very method."""
+    def _classes_using(self, method: Definition) -> Iterator[Scope]:
+        """Yield the class that defines the method, and each subclass that inherits it without overriding it."""
         class_name, _, name = method.name.rpartition(".")
         if owner := method.module.definitions.get(class_name):
             for scope in self._classes.get(owner, ()):
-                yield from (each for each in self._subclasses.get(scope, ()) if method in self._method(each, name))
+                for subclass in self._subclasses.get(scope, ()):
+                    if method in self._method(subclass, name):
+                        yield subclass
 
-    def _built_by(self, method: Definition) -> list[Definition]:
-        """`Cls()` calls the class, and so runs its constructor."""
+    def _classes_constructed_by(self, method: Definition) -> list[Definition]:
+        """If the method is a constructor, return the classes that run it when they are called."""
         if method.short_name not in ("__init__", "__new__", "__post_init__"):
             return []
-        return [scope.definition for scope in self._heirs(method) if scope.definition]
+        return [scope.definition for scope in self._classes_using(method) if scope.definition]
 
 
 def _definitions(values: Iterable[Value]) -> list[Definition]:
     return [each.scope.definition for each in values if isinstance(each, Function | Class) and each.scope.definition]
 
 
-def _in_order(edges: Iterable[Edge]) -> list[Edge]:
-    """Certain calls first, then as they stand in the files. A call that is both certain and possible is certain."""
-    once: dict[tuple[Definition, Definition, int], Edge] = {}
+def _sorted_unique(edges: Iterable[Edge]) -> list[Edge]:
+    """Sort edges with the certain ones first, then by file and line, and remove duplicates.
+
+    A call that was found both as certain and as possible is kept as certain.
+    """
+    unique: dict[tuple[Definition, Definition, int], Edge] = {}
     for edge in sorted(edges, key=lambda edge: (edge.possible, edge.caller.module.path, edge.line)):
-        once.setdefault((edge.caller, edge.callee, edge.line), edge)
-    return list(once.values())
+        unique.setdefault((edge.caller, edge.callee, edge.line), edge)
+    return list(unique.values())

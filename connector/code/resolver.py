@@ -1,97 +1,107 @@
-"""Following a chain through names, imports, classes and return values. The order of statements is not considered."""
+"""Infer the values of a chain by following names, imports, classes and return values.
+
+The analysis is flow-insensitive: it ignores the order of statements, so a name may have any value assigned to it.
+"""
 
 import builtins
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from connector.code import model
-from connector.code.layout import Layout, Place
-from connector.code.model import Chain, Module, Scope
-from connector.code.values import (
+from connector.code import file_summary
+from connector.code.file_summary import Chain, Module, Scope
+from connector.code.inferred_values import (
     Class,
     Collection,
     Function,
     Getter,
-    Guess,
     Instance,
+    NameMatch,
     Namespace,
     Opaque,
     Override,
     Super,
     Value,
 )
+from connector.code.layout import Layout, ModulePath
 
 Values = Sequence[Value]
 
 _UNKNOWN = (Opaque.UNKNOWN,)
 _BUILTIN = (Opaque.BUILTIN,)
-_MOST_ANCESTORS = 100
+_MAX_ANCESTORS = 100  # Without a limit, a very deep class hierarchy would take quadratic time and memory.
 
 
 class Resolver:
+    """Resolves chains on demand and caches the results. It is not thread-safe."""
+
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._known: dict[Hashable, Values] = {}
+        self._cache: dict[Hashable, Values] = {}
         self._ancestors: dict[Scope, list[Scope]] = {}
 
-    def called(self, scope: Scope, chain: Chain) -> Values:
-        """What a call of the chain may run."""
-        values = self.values(scope, chain)
-        if not values and len(chain) > 1:  # Such as a method of what a generator yields, or of a name set elsewhere.
-            return self.step(Opaque.UNKNOWN, chain[-1])
+    def resolve_callee(self, scope: Scope, chain: Chain) -> Values:
+        """Resolve a chain that is called. If a method call resolves to nothing, match the method by name."""
+        values = self.resolve(scope, chain)
+        if not values and len(chain) > 1:  # The object may come from a generator, or be assigned in another file.
+            return self._apply_step(Opaque.UNKNOWN, chain[-1])
         return values
 
-    def values(self, scope: Scope, chain: Chain) -> Values:
+    def resolve(self, scope: Scope, chain: Chain) -> Values:
+        """Return the values that the chain may have in the scope."""
         values = self._start(scope, chain[0])
         for step in chain[1:]:
             if len(values) == 1:
-                values = self.step(values[0], step)
+                values = self._apply_step(values[0], step)
             else:
-                values = _distinct(result for value in values for result in self.step(value, step))
+                values = _deduplicate(result for value in values for result in self._apply_step(value, step))
         return values
 
     def ancestors(self, scope: Scope) -> list[Scope]:
-        """The class, then its bases in the order in which Python searches them."""
+        """Return the class and then its base classes, in an approximation of Python's method resolution order."""
         if scope not in self._ancestors:
-            self._ancestors[scope] = [scope]  # In case it inherits from itself.
+            self._ancestors[scope] = [scope]  # This ends the recursion if the inheritance is circular.
             assert scope.parent
-            bases = (value for base in scope.bases for value in self.values(scope.parent, base))
+            bases = (value for base in scope.bases for value in self.resolve(scope.parent, base))
             found = [each for base in bases if isinstance(base, Class) for each in self.ancestors(base.scope)]
-            # A base that several share comes after all of them.
+            # Keep the last occurrence of each class, so that a shared base comes after all of its subclasses.
             order = [each for each in reversed(dict.fromkeys(reversed(found))) if each is not scope]
-            self._ancestors[scope] = [scope, *order[:_MOST_ANCESTORS]]
+            self._ancestors[scope] = [scope, *order[:_MAX_ANCESTORS]]
         return self._ancestors[scope]
 
     def member(self, classes: Iterable[Scope], name: str) -> Values:
-        """What the first of the classes that has the name holds under it."""
+        """Return the values of the attribute `name` in the first class that defines it."""
         for scope in classes:
-            if values := [*self._bound(scope, name), *self._bound(scope, model.attribute_key(name))]:
+            if values := [*self._values_of(scope, name), *self._values_of(scope, file_summary.attribute_key(name))]:
                 return values
         return ()
 
-    def step(self, value: Value, step: str) -> Values:
+    def _apply_step(self, value: Value, step: str) -> Values:
+        """Return the possible results of applying one step of a chain to a value."""
         if isinstance(value, Override):
             return ()
         match step, value:
-            case model.CALL, Class(scope, exact):
+            case file_summary.CALL, Class(scope, exact):
                 return [Instance(scope, exact)]
-            case model.CALL, Function(scope):
-                return self._bound(scope, model.RETURNED)
-            case model.CALL, Getter(result):
+            case file_summary.CALL, Function(scope):
+                return self._values_of(scope, file_summary.RETURNED)
+            case file_summary.CALL, Getter(result):
                 return [result]
-            case model.INSTANCE, Class(scope):
+            case file_summary.INSTANCE, Class(scope):
                 return [Instance(scope, exact=False)]
-            case model.LIST | model.DICT, _:
-                return [Collection(value, is_dict=step == model.DICT)]
-            case model.LOOP, Collection(item, is_dict=False):
+            case file_summary.LIST | file_summary.DICT, _:
+                return [Collection(value, is_dict=step == file_summary.DICT)]
+            case file_summary.LOOP, Collection(item, is_dict=False):
                 return [item]
-            case model.ITEM | model.ENTER, Collection(item):  # A @contextmanager is annotated as an iterator.
-                return [item]
-            case model.ITEM, Class():  # Base[T]
+            case file_summary.ITEM | file_summary.ENTER, Collection(item):
+                return [item]  # ENTER applies because a @contextmanager function is annotated as an iterator.
+            case file_summary.ITEM, Class():  # A generic class with arguments, such as Base[T].
                 return [value]
-            case model.ENTER, Instance(scope):
-                return self._entered(value, scope)
-            case model.CALL | model.INSTANCE | model.ITEM | model.LOOP | model.ENTER, _:
+            case file_summary.ENTER, Instance(scope):
+                return self._enter_result(value, scope)
+            case (
+                file_summary.CALL | file_summary.INSTANCE | file_summary.ITEM | file_summary.LOOP | file_summary.ENTER,
+                _,
+            ):
                 return _UNKNOWN
         return self._attribute(value, step)
 
@@ -100,11 +110,12 @@ class Resolver:
             case Instance(scope, exact) if name == "__class__":
                 return [Class(scope, exact)]
             case Instance() | Class():
-                return self._once((value, name), lambda: self._of_object(value, name))
+                return self._cached((value, name), lambda: self._object_attribute(value, name))
             case Super(scope):
-                return self._read_properties(self.member(self.ancestors(scope)[1:], name)) or _after_us(name)
-            case Namespace(place):
-                return self._in_namespace(place, name) or [Guess(name, is_member=False)]
+                inherited = self.member(self.ancestors(scope)[1:], name)
+                return self._read_properties(inherited) or _unknown_super_member(name)
+            case Namespace(module_path):
+                return self._in_namespace(module_path, name) or [NameMatch(name, is_member=False)]
             case Collection(item) if name in ("get", "pop", "popleft", "setdefault"):
                 return [Getter(item)]
             case Collection(item) if name == "values":
@@ -113,131 +124,145 @@ class Resolver:
                 return [Getter(value)]
             case Opaque.BUILTIN | Collection():
                 return _BUILTIN
-            case Opaque.LIBRARY:  # Its own function, or an object that may hold anything.
+            case Opaque.LIBRARY:  # The attribute is the library's own function, or an object of any class.
                 return _UNKNOWN
-            case Guess(is_member=False):  # It may be a module that was not found.
-                return [Guess(name, is_member=True), Guess(name, is_member=False)]
-        return [Guess(name, is_member=True)]
+            case NameMatch(is_member=False):  # The value may be a module that was not found.
+                return [NameMatch(name, is_member=True), NameMatch(name, is_member=False)]
+        return [NameMatch(name, is_member=True)]
 
-    def _of_object(self, receiver: Instance | Class, name: str) -> Values:
+    def _object_attribute(self, receiver: Instance | Class, name: str) -> Values:
+        """Resolve an attribute of an instance or a class, including possible overrides in subclasses."""
         values = self.member(self.ancestors(receiver.scope), name)
         if isinstance(receiver, Instance):
             values = self._read_properties(values)
-        # A protocol is met by classes that do not inherit from it.
+        # A class can implement a protocol without inheriting from it, so protocol members are also matched by name.
         if not values or any("Protocol" in base for base in receiver.scope.bases):
-            values = [*values, Guess(name, is_member=True)]
+            values = [*values, NameMatch(name, is_member=True)]
         return values if receiver.exact else [*values, Override(receiver.scope, name)]
 
     def _read_properties(self, values: Values) -> Values:
+        """Replace each property among the values by its return values."""
         results: list[Value] = []
         for value in values:
             if isinstance(value, Function) and value.scope.is_property:
-                results += self._bound(value.scope, model.RETURNED)
+                results += self._values_of(value.scope, file_summary.RETURNED)
             else:
                 results.append(value)
         return results
 
-    def _entered(self, instance: Value, scope: Scope) -> Values:
+    def _enter_result(self, instance: Value, scope: Scope) -> Values:
+        """Return the values that `with instance as target` may assign to the target."""
         classes = self.ancestors(scope)
         methods = self.member(classes, "__enter__") or self.member(classes, "__aenter__")
-        values = [result for method in methods for result in self.step(method, model.CALL)]
+        values = [result for method in methods for result in self._apply_step(method, file_summary.CALL)]
         returns_itself = all(isinstance(value, Instance) and value.scope in classes for value in values)
         return [instance] if returns_itself else values
 
     def _start(self, scope: Scope, start: str) -> Values:
+        """Resolve the first element of a chain."""
         if start.isidentifier():
             return self._look_up(scope, start)
-        if start == model.DEFINED:
+        if start == file_summary.DEFINED:
             return [Class(scope) if scope.kind == "class" else Function(scope)]
-        if start == model.BUILTIN:
+        if start == file_summary.BUILTIN:
             return _BUILTIN
-        if start.startswith(model.IMPORT):
-            return self._imported(scope.owner.module, start.removeprefix(model.IMPORT))
-        if start in (model.SELF, model.SUPER) and (around := _class_around(scope)):
-            return [Instance(around, exact=False) if start == model.SELF else Super(around)]
+        if start.startswith(file_summary.IMPORT):
+            return self._imported(scope.owner.module, start.removeprefix(file_summary.IMPORT))
+        if start in (file_summary.SELF, file_summary.SUPER) and (enclosing := _enclosing_class(scope)):
+            return [Instance(enclosing, exact=False) if start == file_summary.SELF else Super(enclosing)]
         return _UNKNOWN
 
     def _look_up(self, scope: Scope, name: str) -> Values:
-        if scope.kind == "class" and (values := self._bound(scope, name)):
+        """Look up a name as Python does: in the scope, the enclosing functions, the module and the built-ins."""
+        if scope.kind == "class" and (values := self._values_of(scope, name)):
             return values
         while scope.parent:
-            if scope.kind != "class" and name in scope.names:  # A method does not see the names of its class.
-                return self._bound(scope, name)
+            if scope.kind != "class" and name in scope.names:  # Class variables are not visible in nested scopes.
+                return self._values_of(scope, name)
             scope = scope.parent
         if values := self._in_module(scope.owner.module, name):
             return values
         if name in vars(builtins):
             return _BUILTIN
-        return () if name in scope.names else [Guess(name, is_member=False)]
+        return () if name in scope.names else [NameMatch(name, is_member=False)]
 
     def _imported(self, importer: Module, imported: str) -> Values:
-        if places := self._layout.find(importer, imported):
-            return [Namespace(place) for place in places]
-        if imported.startswith("."):  # One of ours that is not among the files.
+        if module_paths := self._layout.find(importer, imported):
+            return [Namespace(module_path) for module_path in module_paths]
+        if imported.startswith("."):  # The module belongs to the project, but its file is missing.
             return [Namespace(())]
         return _BUILTIN if imported.partition(".")[0] in sys.stdlib_module_names else [Opaque.LIBRARY]
 
-    def _in_namespace(self, place: Place, name: str) -> Values:
-        values = [value for module in self._layout.modules_at(place) for value in self._in_module(module, name)]
-        if not values and (*place, name) in self._layout:
-            return [Namespace((*place, name))]
+    def _in_namespace(self, module_path: ModulePath, name: str) -> Values:
+        """Resolve an attribute of a module or package. The attribute may be a submodule."""
+        modules = self._layout.modules_at(module_path)
+        values = [value for module in modules for value in self._in_module(module, name)]
+        if not values and (*module_path, name) in self._layout:
+            return [Namespace((*module_path, name))]
         return values
 
     def _in_module(self, module: Module, name: str) -> Values:
         if name in module.scopes[0].names or not module.star_imports:
-            return self._bound(module.scopes[0], name)
-        return self._once((module, name), lambda: self._through_stars(module, name))
+            return self._values_of(module.scopes[0], name)
+        return self._cached((module, name), lambda: self._in_star_imports(module, name))
 
-    def _through_stars(self, start: Module, name: str) -> Values:
+    def _in_star_imports(self, start: Module, name: str) -> Values:
+        """Search for a name breadth-first through `from ... import *` statements."""
         modules, seen = [start], {start}
         for module in modules:
             if name in module.scopes[0].names:
-                return self._bound(module.scopes[0], name)
+                return self._values_of(module.scopes[0], name)
             for star in reversed(module.star_imports):  # The last import wins.
-                for place in self._layout.find(module, star):
-                    modules += [found for found in self._layout.modules_at(place) if found not in seen]
-                    seen.update(self._layout.modules_at(place))
+                for module_path in self._layout.find(module, star):
+                    modules += [found for found in self._layout.modules_at(module_path) if found not in seen]
+                    seen.update(self._layout.modules_at(module_path))
         return ()
 
-    def _bound(self, scope: Scope, key: str) -> Values:
-        """An annotation settles what a name holds, if it names something that is known."""
-        declared = self._assigned(scope, model.annotation_key(key))
+    def _values_of(self, scope: Scope, key: str) -> Values:
+        """Return the values of a name. An annotation with a known type takes precedence over assignments."""
+        declared = self._assigned(scope, file_summary.annotation_key(key))
         if declared and declared != _UNKNOWN:
             return declared
         return self._assigned(scope, key) or declared
 
     def _assigned(self, scope: Scope, key: str) -> Values:
+        """Resolve every binding that the scope records under the key."""
         if not (bindings := scope.names.get(key)):
             return ()
         scopes = scope.owner.module.scopes
-        return self._once(
+        return self._cached(
             (scope, key),
-            lambda: _distinct(value for number, chain in bindings for value in self.values(scopes[number], chain)),
+            lambda: _deduplicate(value for index, chain in bindings for value in self.resolve(scopes[index], chain)),
         )
 
-    def _once(self, key: Hashable, work_out: Callable[[], Values]) -> Values:
-        values = self._known.get(key)
+    def _cached(self, key: Hashable, compute: Callable[[], Values]) -> Values:
+        values = self._cache.get(key)
         if values is None:
-            self._known[key] = ()  # What depends on itself adds nothing to itself.
+            self._cache[key] = ()  # A circular reference finds this empty entry, which ends the recursion.
             try:
-                values = work_out()
-            except RecursionError:  # Hundreds of names, each defined by the next.
+                values = compute()
+            except RecursionError:  # The file has hundreds of names that are each defined by the next.
                 values = _UNKNOWN
-            self._known[key] = values
+            self._cache[key] = values
         return values
 
 
-def _distinct(values: Iterable[Value]) -> Values:
+def _deduplicate(values: Iterable[Value]) -> Values:
+    """Remove duplicates. If too many values remain, return the unknown value."""
     found = tuple(dict.fromkeys(values))
-    return found if len(found) <= model.MOST_VALUES else _UNKNOWN
+    return found if len(found) <= file_summary.MAX_CANDIDATES else _UNKNOWN
 
 
-def _class_around(scope: Scope | None) -> Scope | None:
+def _enclosing_class(scope: Scope | None) -> Scope | None:
     while scope and scope.kind != "class":
         scope = scope.parent
     return scope
 
 
-def _after_us(name: str) -> Values:
-    """A mixin's `super()` leads to a class that only its users name. Every class has the special methods."""
-    return _UNKNOWN if name.startswith("__") else [Guess(name, is_member=True)]
+def _unknown_super_member(name: str) -> Values:
+    """Resolve `super().name` when no known base class defines the name.
+
+    In a mixin, `super()` refers to a class that only the mixin's subclasses name, so the method is matched by name.
+    Special methods are not matched, because nearly every class has them.
+    """
+    return _UNKNOWN if name.startswith("__") else [NameMatch(name, is_member=True)]

@@ -1,4 +1,4 @@
-"""From a file's bytes to its syntax tree, or to the reason why there is none."""
+"""Decode and parse a Python file."""
 
 import ast
 import io
@@ -22,32 +22,38 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 
-# The parser warns of such things as a bad escape, which are no matter for this server's log.
+# Keep the parser's warnings about the indexed files, such as invalid escapes, out of the server's log.
 warnings.filterwarnings("ignore", module=_FILE_NAME)
 
 
-class Unreadable(Exception):
-    """The message is a short reason, to stand after the file's name."""
+class UnreadableSource(Exception):
+    """A file cannot be analysed. The message is a short reason, which is shown after the file's name."""
 
 
 def decode(data: bytes) -> str:
-    """Read UTF-8, or else follow the coding line. A sync converts a file to UTF-8 and leaves that line as it is."""
+    """Decode the file as UTF-8 or, if that fails, in the encoding that its coding line declares.
+
+    UTF-8 is tried first because sync converts a file to UTF-8 without changing the coding line.
+    """
     with suppress(UnicodeDecodeError):
         return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     try:
         return decode_source(data)
     except (SyntaxError, ValueError, LookupError):
-        raise Unreadable("not UTF-8, and no coding line names its encoding") from None
+        raise UnreadableSource("not UTF-8, and no coding line names its encoding") from None
 
 
 def parse(text: str) -> ast.Module:
-    # No other thread runs during `ast.parse`, and its time follows the tokens, not the bytes.
-    most = limits.SOURCE_FILE_TOKENS
-    if len(text) > most and any(islice(_TOKEN.finditer(text), most, None)):
-        raise Unreadable(f"over {most:,} tokens")
+    """Parse the text, unless it has too many tokens.
+
+    `ast.parse` blocks every other thread, for a time that depends on the number of tokens rather than bytes.
+    """
+    max_tokens = limits.SOURCE_FILE_TOKENS
+    if len(text) > max_tokens and any(islice(_TOKEN.finditer(text), max_tokens, None)):
+        raise UnreadableSource(f"over {max_tokens:,} tokens")
     try:
         return ast.parse(text, _FILE_NAME)
     except (SyntaxError, ValueError) as error:
         line = getattr(error, "lineno", None)
         where = f" at line {line}" if line else ""
-        raise Unreadable(f"syntax error{where} for Python 3.{sys.version_info.minor}") from None
+        raise UnreadableSource(f"syntax error{where} for Python 3.{sys.version_info.minor}") from None

@@ -1,4 +1,4 @@
-"""`ragflow_code`: definitions, callers and callees in the Python files that datasets hold."""
+"""`ragflow_code`: definitions, callers and callees in the Python files of the datasets."""
 
 from functools import partial
 from typing import Annotated, Literal
@@ -12,7 +12,7 @@ from connector.output.budget import Budget
 from connector.scope import resolve
 from connector.tools.base import READ_ONLY, Tool
 
-_DEEPEST = 10
+_MAX_DEPTH = 10
 
 Relation = Annotated[
     Literal["definition", "callers", "callees", "impact"],
@@ -24,24 +24,24 @@ class CodeArguments(Arguments, frozen=True):
     symbol: SoughtName = Field(description="name, Class.method, or path/file.py:Class.method.")
     relation: Relation = Field("definition", description="impact is callers of callers: what a change can break.")
     dataset_id: Name = Field("", description="The dataset's name or id. Omit for all.")
-    depth: Integer = Field(3, ge=1, le=_DEEPEST, description="Levels of callers, for impact.")
+    depth: Integer = Field(3, ge=1, le=_MAX_DEPTH, description="Levels of callers, for impact.")
     page: Page = 1
     max_bytes: MaxBytes = None
 
 
 async def code(call: Call, arguments: CodeArguments) -> Reply:
-    # Late: a server that only lists this tool needs no parser and no thread.
-    from connector.code.index import index_of, on_the_worker
-    from connector.code.results import Question, answer
+    # These imports are deferred, because a server that only lists this tool needs no parser and no worker thread.
+    from connector.code.index import load_index, run_in_worker
+    from connector.code.results import CodeQuery, answer
 
     budget = Budget(arguments.max_bytes or call.settings.max_bytes)
-    question = Question(arguments.symbol, arguments.relation, arguments.depth, arguments.page)
+    query = CodeQuery(arguments.symbol, arguments.relation, arguments.depth, arguments.page)
 
     async def attempt() -> Reply:
-        # A repository that was just synced may hold a caller.
+        # Use a fresh dataset list, because a repository that was just synced may contain a caller.
         datasets = await resolve.datasets(call, [arguments.dataset_id] if arguments.dataset_id else [], current=True)
-        index = await index_of(call.ragflow, datasets)
-        return Reply(await on_the_worker(partial(answer, index, datasets, question, budget, call.notes)))
+        index = await load_index(call.ragflow, datasets)
+        return Reply(await run_in_worker(partial(answer, index, datasets, query, budget, call.notes)))
 
     return await call.renewing(attempt)
 

@@ -1,4 +1,4 @@
-"""What the call graph makes of Python's ways to name a function. A `?` marks a call that is only possible."""
+"""Tests of how the call graph resolves calls. In expected results, `?` marks a call that is only possible."""
 
 import textwrap
 import weakref
@@ -17,7 +17,7 @@ def graph_of(files):
     return Graph([read(path, textwrap.dedent(text).encode()) for path, text in files.items()])
 
 
-def shown(definition, edge):
+def label(definition, edge):
     return f"{definition.name}?" if edge.possible else definition.name
 
 
@@ -25,10 +25,10 @@ def callers(files, symbol):
     graph = graph_of(files)
     (definition,) = symbols.find(graph, symbol)
     edges = graph.callers(definition)
-    for edge in edges:  # The two directions agree.
+    for edge in edges:  # Each edge must also be found from the caller's side.
         if not definition.name.endswith("__init__"):
             assert edge in graph.callees(edge.caller)
-    return [shown(edge.caller, edge) for edge in edges]
+    return [label(edge.caller, edge) for edge in edges]
 
 
 IMPORTS = {
@@ -72,31 +72,31 @@ def test_imports_in_any_layout(top, statement, name):
     ],
 )
 @pytest.mark.parametrize("stored_as", ["util.py", "util(1).py"])
-def test_files_that_lost_their_folders(statement, name, stored_as):
+def test_imports_between_files_uploaded_without_folders(statement, name, stored_as):
     files = {stored_as: HELPER, "user.py": f"{statement}\ndef use(): {name}()", "other.py": HELPER}
     assert callers(files, f"{stored_as}:helper") == ["use"]
     assert callers(files, "other.py:helper") == []
 
 
-def test_tests_reach_a_package_under_src():
+def test_a_test_folder_imports_a_package_under_src():
     files = {"src/shop/util.py": HELPER, "tests/test_util.py": "from shop.util import helper\nhelper()"}
     assert callers(files, "helper") == ["<module>"]
 
 
-def test_each_service_has_its_own_utils():
+def test_an_import_prefers_the_module_in_the_same_folder():
     files = {f"{name}/utils.py": HELPER for name in "ab"}
     files |= {f"{name}/main.py": f"from utils import helper\ndef in_{name}(): helper()" for name in "ab"}
     assert callers(files, "a/utils.py:helper") == ["in_a"]
 
 
-def test_each_repository_has_its_own_package_of_one_name():
+def test_an_import_prefers_the_package_in_the_same_repository():
     files = {f"{name}/src/app/__init__.py": HELPER for name in "ab"}
     files |= {f"{name}/tests/test_app.py": f"import app\ndef in_{name}(): app.helper()" for name in "ab"}
     assert callers(files, "a/src/app/__init__.py:helper") == ["in_a"]
 
 
 @pytest.mark.parametrize("library", ["json", "requests"])
-def test_a_library_is_not_our_module_of_that_name(library):
+def test_a_library_import_does_not_match_a_submodule_of_the_same_name(library):
     files = {
         "shop/__init__.py": "",
         f"shop/{library}.py": f"import {library}\ndef get(): {library}.get()",
@@ -105,7 +105,7 @@ def test_a_library_is_not_our_module_of_that_name(library):
     assert callers(files, "get") == []
 
 
-def test_cycles_end():
+def test_circular_imports_bases_and_calls_terminate():
     files = {
         "a.py": "from b import *\nfrom b import lost\nclass A(B): ...\ndef ping(): pong(); lost(); A().gone()",
         "b.py": "from a import *\nfrom a import lost\nclass B(A): ...\ndef pong(): ping()",
@@ -145,7 +145,7 @@ def test_scopes(code, expected):
     assert callers(f"{HELPER}\n{code}", "m.py:helper") == expected
 
 
-SHAPES = """
+CLASSES = """
 import typing as t
 class Base:
     def run(self): ...
@@ -175,7 +175,7 @@ class Stranger:
     ],
 )
 def test_a_declared_class_may_be_a_subclass(code):
-    found = [callers(SHAPES + code, f"{name}.run") for name in ("Base", "Child", "Stranger")]
+    found = [callers(CLASSES + code, f"{name}.run") for name in ("Base", "Child", "Stranger")]
     assert found == [["f"], ["f?"], []]
 
 
@@ -202,7 +202,7 @@ def test_a_declared_class_may_be_a_subclass(code):
     ],
 )
 def test_methods(code, base, child, stranger):
-    found = [callers(SHAPES + code, f"{name}.run") for name in ("Base", "Child", "Stranger")]
+    found = [callers(CLASSES + code, f"{name}.run") for name in ("Base", "Child", "Stranger")]
     assert found == [base, child, stranger]
 
 
@@ -218,21 +218,21 @@ def test_a_method_that_must_be_overridden_is_no_certain_callee():
     assert callers(code + "class B(A):\n def run(self): ...", "A.run") == ["A.f?"]
 
 
-def test_building_an_object_calls_its_class_and_is_affected_by_its_constructor():
+def test_instantiation_calls_the_class_and_possibly_its_constructor():
     code = f"{HELPER}\nclass A:\n def __init__(self): helper()\nclass B(A): ...\ndef f(): B()\ndef g(): f()"
     assert (callers(code, "B"), callers(code, "A"), callers(code, "__init__")) == (["f"], [], ["f?"])
     graph = graph_of(code)
     reached = graph.impact(graph.named("helper")[0], 2)
-    assert [(shown(edge.caller, edge), depth) for edge, depth in reached] == [("A.__init__", 1), ("f", 2)]
+    assert [(label(edge.caller, edge), depth) for edge, depth in reached] == [("A.__init__", 1), ("f", 2)]
 
 
 def test_impact_is_certain_only_along_certain_calls():
     graph = graph_of("class A:\n def run(self): ...\ndef a(x): x.run()\ndef b(): a(1)\ndef c(): A().run()")
     reached = graph.impact(graph.named("run")[0], 3)
-    assert [shown(edge.caller, edge) for edge, _ in reached] == ["c", "a?", "b?"]
+    assert [label(edge.caller, edge) for edge, _ in reached] == ["c", "a?", "b?"]
 
 
-def test_very_long_chains_of_names_and_bases_harm_nothing_else():
+def test_very_long_chains_of_aliases_and_bases_do_not_affect_other_calls():
     aliases = "".join(f"name{number + 1} = name{number}\n" for number in range(2000))
     classes = "".join(f"class C{number}(C{number + 1}): ...\n" for number in range(2000))
     code = f"{HELPER}\n{aliases}{classes}name2000()\nC0().run()\ndef f(): helper()"
@@ -240,7 +240,7 @@ def test_very_long_chains_of_names_and_bases_harm_nothing_else():
 
 
 def test_a_module_is_freed_as_soon_as_its_graph_is_dropped():
-    graph = graph_of(SHAPES + "global x\ndef f(x: Base):\n global y\n y = lambda: x.run()")
+    graph = graph_of(CLASSES + "global x\ndef f(x: Base):\n global y\n y = lambda: x.run()")
     assert graph.impact(graph.named("run")[0], 3)
     module = weakref.ref(graph.modules[0])
     del graph
@@ -253,4 +253,4 @@ def test_a_module_is_freed_as_soon_as_its_graph_is_dropped():
 )
 def test_spellings_of_a_symbol(symbol):
     graph = graph_of({"shop/cart.py": "class Cart:\n def add(self): ..."})
-    assert [symbols.spell(found) for found in symbols.find(graph, symbol)] == ["shop/cart.py:Cart.add"]
+    assert [symbols.full_name(found) for found in symbols.find(graph, symbol)] == ["shop/cart.py:Cart.add"]

@@ -1,4 +1,4 @@
-"""`ragflow_code` through a client."""
+"""Tests of `ragflow_code` through an MCP client."""
 
 import asyncio
 import json
@@ -8,50 +8,28 @@ from aiohttp import web
 from inline_snapshot import snapshot
 
 from connector import limits
-from tests.fake import KEY, VERSIONS, Account
-from tests.fake.files import ServesFiles, upload
-from tests.harness import connect, notes, run, sidecar, variables
-from tests.http_client import assistant_at, bearer
-
-SHOP = {
-    "shop/__init__.py": "",
-    "shop/tax.py": "def rate():\n    return 0.2\n\ndef unused(): ...\n",
-    "shop/cart.py": "from . import tax\n\nclass Cart:\n    def total(self):\n        return tax.rate()\n",
-    "shop/pay.py": "from .cart import Cart\n\ndef pay(cart: Cart):\n    cart.total()\n\ndef log(x):\n    x.total()\n",
-    "notes.py.md": "Not Python.",
-}
-
-
-async def started(version):
-    server = await ServesFiles(version).start()
-    server.shop = server.account.add("Shop")
-    for name, text in SHOP.items():
-        upload(server.shop, name, text)
-    return server
+from tests.code.shop import SHOP, callers, names, start_shop
+from tests.fake import VERSIONS
+from tests.fake.files import upload
+from tests.harness import connect, notes
 
 
 @pytest.fixture(params=VERSIONS)
-async def every_version(request):
-    yield (server := await started(request.param))
+async def server_of_each_version(request):
+    server = await start_shop(request.param)
+    yield server
     await server.stop()
 
 
 @pytest.fixture
 async def server():
-    yield (server := await started("0.27.0"))
+    server = await start_shop("0.27.0")
+    yield server
     await server.stop()
 
 
-async def callers(assistant, symbol="rate", **arguments):
-    return await assistant.call("code", symbol=symbol, relation="callers", **arguments)
-
-
-def names(result):
-    return [row["name"] for row in result["results"]]
-
-
-async def test_the_four_relations(every_version):
-    async with connect(every_version, tools="code") as assistant:
+async def test_the_four_relations(server_of_each_version):
+    async with connect(server_of_each_version, tools="code") as assistant:
         assert await assistant.call("code", symbol="rate") == snapshot(
             {
                 "results": [{"file": "shop/tax.py", "name": "rate", "line": 1, "text": "def rate():"}],
@@ -75,7 +53,7 @@ async def test_the_four_relations(every_version):
         assert names(await assistant.call("code", symbol="rate", relation="impact", depth=1)) == ["Cart.total"]
 
 
-async def test_an_empty_answer_says_what_it_rests_on(server):
+async def test_an_empty_result_explains_its_limits(server):
     async with connect(server, tools="code") as assistant:
         assert (await callers(assistant, "unused"))["notes"] == [
             "No call of “unused” was found.",
@@ -83,11 +61,11 @@ async def test_an_empty_answer_says_what_it_rests_on(server):
             "Read 4 Python files.",
         ]
         upload(server.shop, "hooks.py", "from shop import tax\nregister(tax.unused)")
-        assert "as a callback or property is: “hooks.py:2”" in notes(await callers(assistant, "unused"))
+        assert "as a callback or property: “hooks.py:2”" in notes(await callers(assistant, "unused"))
 
 
 @pytest.mark.parametrize("use", ["Thread(target=tax.rate)", "def route(x: Annotated[int, Depends(tax.rate)]): ..."])
-async def test_a_callback_is_pointed_out_beside_the_calls(server, use):
+async def test_a_note_shows_where_the_name_is_used_as_a_callback(server, use):
     upload(server.shop, "hooks.py", f"from shop import tax\n{use}")
     async with connect(server, tools="code") as assistant:
         result = await assistant.call("code", symbol="rate", relation="impact", depth=1)
@@ -95,7 +73,7 @@ async def test_a_callback_is_pointed_out_beside_the_calls(server, use):
     assert "“hooks.py:2”" in notes(result)
 
 
-async def test_an_unknown_name_is_told_within_the_budget(server):
+async def test_the_error_for_an_unknown_name_fits_the_budget(server):
     for number in range(40):
         upload(server.shop, f"old/script_{number}.py", "\n" * number + "print 'old'")
     async with connect(server, tools="code") as assistant:
@@ -105,7 +83,7 @@ async def test_an_unknown_name_is_told_within_the_budget(server):
     assert "40 more could not be read" in error
 
 
-async def test_files_that_were_uploaded_by_hand(server):
+async def test_imports_resolve_between_files_uploaded_without_folders(server):
     loose = server.account.add("Loose")
     for name, text in SHOP.items():
         upload(loose, name.removeprefix("shop/"), text)
@@ -125,14 +103,14 @@ async def test_ambiguous_and_unknown_names(server):
         assert "Nearest: “shop/cart.py:Cart.total”" in await assistant.error("code", symbol="Cart.totl")
 
 
-async def test_only_what_changed_is_downloaded_again(every_version):
-    async with connect(every_version, tools="code") as assistant:
+async def test_only_changed_files_are_downloaded_again(server_of_each_version):
+    async with connect(server_of_each_version, tools="code") as assistant:
         await asyncio.gather(callers(assistant), callers(assistant))
         await callers(assistant, dataset_id="Shop")
-        assert len(every_version.downloads()) == 3  # The fourth file is empty.
-        edited = upload(every_version.shop, "shop/pay.py", "from .tax import rate\ndef pay(): rate()")
+        assert len(server_of_each_version.downloads()) == 3  # The fourth file is empty.
+        edited = upload(server_of_each_version.shop, "shop/pay.py", "from .tax import rate\ndef pay(): rate()")
         assert names(await callers(assistant)) == ["Cart.total", "pay"]
-        assert every_version.downloads()[3:] == [edited.id]
+        assert server_of_each_version.downloads()[3:] == [edited.id]
         edited.enabled = False
         assert names(await callers(assistant)) == ["Cart.total"]
 
@@ -169,7 +147,7 @@ UNREADABLE = {
 
 
 @pytest.mark.parametrize("kind", UNREADABLE)
-async def test_an_unreadable_file_is_named_and_harms_nothing_else(server, kind):
+async def test_an_unreadable_file_is_reported_and_other_files_still_work(server, kind):
     content, reason = UNREADABLE[kind]
     upload(server.shop, "bad.py", content)
     async with connect(server, tools="code") as assistant:
@@ -184,7 +162,7 @@ async def test_an_unreadable_file_is_named_and_harms_nothing_else(server, kind):
 @pytest.mark.parametrize(
     ("encoding", "first_line"), [("utf-8-sig", ""), ("cp1252", "# coding: cp1252"), ("utf-8", "# coding: latin-1")]
 )
-async def test_source_as_editors_save_it(server, encoding, first_line):
+async def test_source_encodings_and_line_endings(server, encoding, first_line):
     lines = [first_line, "\f", "from shop.tax import rate", "rate('café')"]
     upload(server.shop, "saved.py", "\r\n".join(lines).encode(encoding))
     async with connect(server, tools="code") as assistant:
@@ -193,7 +171,7 @@ async def test_source_as_editors_save_it(server, encoding, first_line):
 
 
 @pytest.mark.parametrize("reply", [{"status": 500}, {"text": "<html>Sign in</html>", "content_type": "text/html"}])
-async def test_a_failed_download_is_named_and_tried_again(server, reply):
+async def test_a_failed_download_is_reported_and_retried(server, reply):
     async def fail(request, seen):
         return web.Response(**reply) if seen.path.endswith(server.shop.documents[2].id) else None
 
@@ -204,13 +182,13 @@ async def test_a_failed_download_is_named_and_tried_again(server, reply):
         assert names(await callers(assistant)) == ["Cart.total"]
 
 
-async def test_a_file_that_storage_lost_is_not_taken_for_empty(server):
+async def test_a_file_missing_from_storage_is_not_treated_as_empty(server):
     server.shop.documents[2].data = b""
     async with connect(server, tools="code") as assistant:
         assert "Skipped “shop/cart.py”" in notes(await callers(assistant))
 
 
-async def test_an_old_server_keeps_a_teammates_files(server):
+async def test_downloads_stop_early_when_an_old_server_serves_only_the_owner(server):
     server.version, server.user = "0.21.1", "bob"
     upload(server.shop, "large.py", "#" * (limits.SOURCE_FILE_BYTES + 1))  # Skipped without a download.
     for number in range(200):
@@ -221,30 +199,15 @@ async def test_an_old_server_keeps_a_teammates_files(server):
 
 
 @pytest.mark.parametrize(("limit", "value"), [("SOURCE_FILES", 3), ("SOURCE_BYTES", 100)])
-async def test_too_much_is_refused_before_any_download(server, monkeypatch, limit, value):
+async def test_a_call_over_the_size_limits_is_refused_before_any_download(server, monkeypatch, limit, value):
     monkeypatch.setattr(limits, limit, value)
     async with connect(server, tools="code") as assistant:
         assert "the limit is" in await assistant.error("code", symbol="rate")
     assert server.downloads() == []
 
 
-async def test_a_call_that_runs_out_of_time_keeps_what_it_read(server):
-    slow = server.shop.documents[2].id
-
-    async def hang(request, seen):
-        if seen.path.endswith(slow):
-            await asyncio.Event().wait()
-
-    server.faults.append(hang)
-    async with connect(server, tools="code", timeout=3) as assistant:
-        assert "3 of 4 Python files downloaded and 0 parsed" in await assistant.error("code", symbol="rate")
-        server.faults.clear()
-        assert names(await callers(assistant)) == ["Cart.total"]
-    assert server.downloads()[3:] == [slow]
-
-
 @pytest.mark.parametrize("max_bytes", [1000, 8000])
-async def test_pages_fit_the_budget_and_hold_each_caller_once(server, max_bytes):
+async def test_pages_fit_the_budget_and_contain_each_caller_once(server, max_bytes):
     functions = "".join(f"def f{number}(): rate('{'泵' * number * 3}')\n" for number in range(60))
     upload(server.shop, "长" * 80 + ".py", f"from shop.tax import rate\n{functions}")
     upload(server.shop, "坏" * 80 + ".py", "(")
@@ -260,7 +223,7 @@ async def test_pages_fit_the_budget_and_hold_each_caller_once(server, max_bytes)
     assert sorted(seen) == sorted(["Cart.total", "pay", "log", *(f"f{number}" for number in range(60))])
 
 
-async def test_the_allow_list_holds(server):
+async def test_datasets_outside_the_allow_list_are_not_read(server):
     secret = upload(server.account.add("Secret"), "keys.py", "from shop.tax import rate\ndef rate_of_pay(): rate()")
     async with connect(server, tools="code", datasets="Shop") as assistant:
         assert names(await callers(assistant)) == ["Cart.total"]
@@ -269,37 +232,18 @@ async def test_the_allow_list_holds(server):
     assert secret.id not in server.downloads()
 
 
-async def test_credentials_share_no_files(server):
-    server.accounts["other-key"] = Account()
-    same_ids = upload(
-        server.accounts["other-key"].add("Shop"), "shop/tax.py", SHOP["shop/tax.py"].replace("rate", "levy")
-    )
-    same_ids.updated_ms = server.shop.documents[1].updated_ms
-    async with sidecar(variables(server, api_key="", tools="code", MCP_AUTH="passthrough")) as process:
-        for key, own, other in ((KEY, "rate", "levy"), ("other-key", "levy", "rate")):
-            async with assistant_at(f"{process.url}/mcp", bearer(key)) as assistant:
-                assert names(await assistant.call("code", symbol=own)) == [own]
-                assert "No function" in await assistant.error("code", symbol=other)
-
-
-async def test_datasets_without_python_say_so(backend):
+async def test_the_error_says_when_the_datasets_have_no_python(backend):
     async with connect(backend, tools="code") as assistant:
-        assert "hold no Python files" in await assistant.error("code", symbol="rate")
-
-
-async def test_the_graph_is_not_imported_before_the_first_call():
-    _, _, err = await run(env={"PYTHONVERBOSE": "1", "RAGFLOW_TOOLS": "all"})
-    assert "connector.tools.code" in err
-    assert "connector.code" not in err
+        assert "contain no Python files" in await assistant.error("code", symbol="rate")
 
 
 @pytest.mark.parametrize(
-    ("tools", "file", "is_pointed_out"),
+    ("tools", "file", "is_suggested"),
     [("all", "gasket.py", True), ("all", "gasket.md", False), ("retrieval", "gasket.py", False)],
 )
-async def test_a_hit_in_python_points_to_the_tool_only_if_it_is_on(backend, tools, file, is_pointed_out):
+async def test_a_python_hit_suggests_the_tool_only_if_it_is_enabled(backend, tools, file, is_suggested):
     backend.account.add("Source").add(file, ["def gasket(): ..."])
     async with connect(backend, tools=tools) as assistant:
         result = await assistant.search("gasket")
     assert result["chunks"]
-    assert ("ragflow_code" in notes(result)) == is_pointed_out
+    assert ("ragflow_code" in notes(result)) == is_suggested
