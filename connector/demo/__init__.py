@@ -1,1 +1,1 @@
-"""The embedded backend: the part of RAGFlow's API that the connector uses, as keyword search over a folder."""
+"""The backend for `--demo`. It imitates the parts of RAGFlow's API that the tools read, with keyword search."""

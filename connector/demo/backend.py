@@ -1,4 +1,4 @@
-"""RAGFlow's routes over the library, on loopback."""
+"""An HTTP server on loopback that serves the files of `library` through RAGFlow's routes."""
 
 import hmac
 import logging
@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 
 class _Api:
+    """The route handlers, and the datasets, documents and chunks in RAGFlow's JSON format."""
+
     def __init__(self, files: Sequence[File]) -> None:
         self.datasets: dict[str, Json] = {}
         self.documents: dict[str, list[Json]] = {}
@@ -60,7 +62,8 @@ class _Api:
                 "document_keyword": file.name,
                 "dataset_id": dataset_id,
                 "document_metadata": file.metadata,
-                "positions": [[number + 1, number, number, number, number]],  # As RAGFlow numbers a text file's chunks.
+                # RAGFlow gives these positions to the chunks of a text file.
+                "positions": [[number + 1, number, number, number, number]],
             }
             for number, content in enumerate(file.chunks)
         ]
@@ -69,9 +72,9 @@ class _Api:
         return _page(request, "datasets", list(self.datasets.values()))
 
     async def list_documents(self, request: web.Request) -> web.Response:
-        part = fold(request.query.get("keywords", ""))
+        name_part = fold(request.query.get("keywords", ""))
         documents = self.documents.get(request.match_info["dataset"], [])
-        return _page(request, "docs", [document for document in documents if part in fold(document["name"])])
+        return _page(request, "docs", [document for document in documents if name_part in fold(document["name"])])
 
     async def list_chunks(self, request: web.Request) -> web.Response:
         return _page(request, "chunks", self.chunks.get(request.match_info["document"], []))
@@ -95,13 +98,14 @@ class _Api:
             chunk = self.searchable[number]
             if chunk["dataset_id"] in datasets and (not documents or chunk["document_id"] in documents):
                 matches.append((chunk, score))
-        # BM25 has no upper bound, so a score is a share of the best one.
+        # BM25 has no upper bound, so each score is divided by the best score.
         scored = ((chunk, score / matches[0][1]) for chunk, score in matches)
         hits = [chunk | {"similarity": score} for chunk, score in scored if score >= query["similarity_threshold"]]
         return web.json_response({"code": 0, "data": {"chunks": hits[: query["page_size"]], "total": len(hits)}})
 
 
 def _page(request: web.Request, name: str, rows: list[Json]) -> web.Response:
+    """Reply with the requested page of the rows, under the key `name`."""
     if "id" in request.query:
         rows = [row for row in rows if row["id"] == request.query["id"]]
     page, size = int(request.query.get("page", 1)), int(request.query.get("page_size", 30))
@@ -110,7 +114,7 @@ def _page(request: web.Request, name: str, rows: list[Json]) -> web.Response:
 
 @asynccontextmanager
 async def serve(folder: Path | None, key: str) -> AsyncIterator[str]:
-    """Serve the folder, or the sample, to holders of `key`. Yields the base URL."""
+    """Serve the folder, or the sample if it is None, and yield the base URL. Requests must send `key`."""
 
     @web.middleware
     async def require_key(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -144,7 +148,7 @@ async def serve(folder: Path | None, key: str) -> AsyncIterator[str]:
 
 @asynccontextmanager
 async def in_place_of_ragflow(settings: Settings, folder: str) -> AsyncIterator[Settings]:
-    """Settings that lead to the backend while it runs."""
+    """Run the demo backend, and yield a copy of the settings that points to it."""
     key = settings.api_key or settings.auth_token or secrets.token_hex()
     async with serve(Path(folder) if folder else None, key) as url:
         logger.debug("The demo backend listens at %s", url)

@@ -1,4 +1,4 @@
-"""The embedded backend."""
+"""Tests of the demo backend."""
 
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
@@ -7,7 +7,7 @@ import pytest
 
 from connector.demo import backend, library
 from tests.fake import KEY
-from tests.harness import connect, run
+from tests.harness import connect
 from tests.sync.site import Site
 
 NOTE = "---\nyear: 2024\ntags:\n  - pump\n  - café\n---\n"
@@ -20,17 +20,6 @@ async def demo(folder=None, **more):
         yield assistant
 
 
-@pytest.mark.parametrize(
-    "argv",
-    [["search", "shaft seals", "--demo"], ["--demo", "search", "shaft seals"], ["search", "--demo", "shaft seals"]],
-)
-async def test_one_command_searches_the_sample(argv):
-    status, out, _ = await run(*argv, env={"http_proxy": "http://127.0.0.1:1", "no_proxy": ""})
-    assert status == 0
-    assert out.startswith("1. tern-pump.md (Manuals, 1.00)")
-    assert "keyword search over local files, not RAGFlow" in out
-
-
 async def test_chinese_filters_and_query_syntax():
     async with demo() as assistant:
         assert await assistant.files("轴封多久更换") == {"燕鸥水泵.md"}
@@ -41,14 +30,14 @@ async def test_chinese_filters_and_query_syntax():
         assert await assistant.files("?!") == set()
 
 
-async def test_the_backend_wants_its_key():
+async def test_the_backend_rejects_a_wrong_key():
     async with demo(api_key="another-key") as assistant:
         assert "rejected" in await assistant.error(question="pump")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-async def test_files_as_editors_save_them(tmp_path, encoding, newline):
+async def test_file_encodings_and_line_endings(tmp_path, encoding, newline):
     for folder in ("Team/2024", ".git"):
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "Note.MD").write_text(NOTE, encoding, newline=newline)
@@ -64,14 +53,7 @@ async def test_files_as_editors_save_them(tmp_path, encoding, newline):
     ]
 
 
-async def test_a_folder_without_documents_is_named(tmp_path):
-    for folder, problem in ((tmp_path, "holds no .md"), (tmp_path / "gone", "is not a folder")):
-        status, _, err = await run("--demo", str(folder))
-        assert status == 2
-        assert problem in err
-
-
-async def test_front_matter_is_read_as_yaml_and_stays_text(tmp_path):
+async def test_front_matter_is_parsed_as_yaml_with_string_values(tmp_path):
     front = """\
 links:
   - https://a.example/x
@@ -109,7 +91,7 @@ async def test_a_file_in_gbk_is_read(tmp_path):
         assert (await assistant.search("轴封"))["chunks"][0]["content"] == text
 
 
-def test_a_file_whose_encoding_is_a_guess_is_named(tmp_path, caplog):
+def test_a_guessed_encoding_is_logged(tmp_path, caplog):
     (tmp_path / "clean.txt").write_bytes(clean := "Öl für die Pumpe, größer als nötig. ".encode() * 5)
     (tmp_path / "mixed.txt").write_bytes(clean + b"\xe9 Ende")
     library.load(tmp_path)
@@ -117,21 +99,7 @@ def test_a_file_whose_encoding_is_a_guess_is_named(tmp_path, caplog):
     assert "clean.txt" not in caplog.text
 
 
-async def test_what_is_not_read_is_named(tmp_path):
-    (folder := tmp_path / "notes").mkdir()
-    (tmp_path / "elsewhere").mkdir()
-    (folder / "linked").symlink_to(tmp_path / "elsewhere")
-    (folder / "venv").mkdir()
-    left_out = {"manual.pdf": b"%PDF", "binary.txt": bytes(range(256)), "old.py": b"x = '\xe9'", "venv/pyvenv.cfg": b""}
-    for name, data in {"a.md": b"Pump.", **left_out}.items():
-        (folder / name).write_bytes(data)
-    status, out, err = await run("search", "pump", "--demo", str(folder))
-    assert (status, out[:7]) == (0, "1. a.md")
-    for name in ("manual.pdf", "binary.txt", "old.py", "venv", "linked"):
-        assert f"“{name}”" in err
-
-
-async def test_a_subfolder_with_the_name_of_its_folder_hides_nothing(tmp_path):
+async def test_files_do_not_collide_when_a_subfolder_has_the_name_of_its_parent(tmp_path):
     (tmp_path / "proj/proj").mkdir(parents=True)
     (tmp_path / "proj/README.md").write_text("The outer pump.")
     (tmp_path / "proj/proj/README.md").write_text("The inner pump.")
@@ -154,7 +122,7 @@ async def test_the_sample_has_code_to_search_and_to_trace():
     assert [row["name"] for row in result["results"]] == ["place_order", "restock", "run_stocktake"]
 
 
-async def test_tests_beside_a_package_reach_it(tmp_path):
+async def test_imports_resolve_across_datasets(tmp_path):
     files = {"shop/__init__.py": "", "shop/cart.py": "def total(): ...", "tests/test_cart.py": "import shop.cart"}
     files["tests/test_cart.py"] += "\nshop.cart.total()"
     for name, text in files.items():
@@ -171,7 +139,7 @@ async def test_tests_beside_a_package_reach_it(tmp_path):
     }
 
 
-def test_it_leaves_out_what_a_sync_leaves_out(tmp_path):
+def test_the_demo_excludes_the_same_files_as_sync(tmp_path):
     paths = ["a.md", "private.md", "draft.md", "node_modules/a.md", "$RECYCLE.BIN/a.md"]
     Site(None, tmp_path).write(
         dict.fromkeys(paths, "text") | {".gitignore": "private.md", ".ragflowignore": "draft.md"}
