@@ -1,4 +1,4 @@
-"""The fake RAGFlow with generated prose or a question file's chunks, and a ranking that costs next to nothing."""
+"""A fake RAGFlow for benchmarks. It serves generated prose or recorded chunks, and ranks in almost no time."""
 
 import random
 import zlib
@@ -16,45 +16,49 @@ _WORDS = (
     "hours inspect replace tighten drain clean measure record check start stop leak noise vibration torque limit"
 )
 _VOCABULARY = _WORDS.split()
-_TEXTS = 101
-_SITES = ("indoors", "outdoors")  # Each text names one.
+_DISTINCT_TEXTS = 101
+_SITES = ("indoors", "outdoors")  # Each generated text contains exactly one of these words.
 
 
 def question(number: int) -> str:
-    """Every call asks something else, so that no server gains from caching results.
+    """Return a different question for each number, so that no server gains from caching results.
 
-    Half of the questions have words that no one hit holds together, as people's own words do.
+    Half of the questions have words that never occur together in one hit, as is common in real questions.
     """
-    chance = random.Random(number)
-    verb, part, place = chance.sample(_VOCABULARY[16:], 3)
-    where = chance.choice(("", f", {' and '.join(_SITES)}"))
-    return f"When must the operator {verb} the {part} {place} of unit {number}{where}?"
+    rng = random.Random(number)
+    verb, part, other_part = rng.sample(_VOCABULARY[16:], 3)
+    where = rng.choice(("", f", {' and '.join(_SITES)}"))
+    return f"When must the operator {verb} the {part} {other_part} of unit {number}{where}?"
 
 
 def _prose(seed: int, size: int) -> str:
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     text = f"For use {_SITES[seed % 2]}. "
     while len(text) < size:
-        sentence = " ".join(chance.choices(_VOCABULARY, k=chance.randint(8, 24)))
-        text += sentence.capitalize() + chance.choice((". ", ". ", ". ", ".\n"))
+        sentence = " ".join(rng.choices(_VOCABULARY, k=rng.randint(8, 24)))
+        text += sentence.capitalize() + rng.choice((". ", ". ", ". ", ".\n"))
     return text[:size]
 
 
 class Backend(FakeRagflow):
+    """Serves generated documents of one chunk each, and records the hits that it returns."""
+
     def __init__(self, datasets: int = 1, documents: int = 100, chunk_bytes: int = 2000, models: int = 1) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.replies: dict[str, list[Any]] = {}  # For each question, the hits of each reply.
         self.models = models
-        texts = [_prose(seed, chunk_bytes) for seed in range(_TEXTS)]
+        texts = [_prose(seed, chunk_bytes) for seed in range(_DISTINCT_TEXTS)]
         for number in range(datasets):
-            # Ids differ between sizes, so that a server that outlives a backend sees its cache is stale.
+            # The ids depend on the number of datasets, so a server that outlives a backend sees its cache is stale.
             dataset = self.account.add(f"Dataset {number} of {datasets}", model=f"model-{number % models}@Local")
             for index in range(documents):
-                dataset.add(f"manual-{index}.md", [texts[(index + number) % _TEXTS]], {"year": 2000 + index % 20})
+                dataset.add(
+                    f"manual-{index}.md", [texts[(index + number) % _DISTINCT_TEXTS]], {"year": 2000 + index % 20}
+                )
         self.dataset_ids = [dataset.id for dataset in self.account.datasets]
 
     def rank(self, body: Json, chunks: list[Any]) -> tuple[list[tuple[Any, float]], int]:
-        """As many hits as were asked for: a server that asks for more than it shows pays for them."""
+        """Return as many hits as were requested, so a server that fetches more than it shows bears the cost."""
         hits = self._hits(body["question"], chunks, body.get("page_size", 30))
         self.replies.setdefault(body["question"], []).append([hit for hit, _ in hits])
         return hits, len(hits)
@@ -64,7 +68,10 @@ class Backend(FakeRagflow):
         return [(chunks[(first + index) % len(chunks)], 0.9 - index / 200) for index in range(min(count, len(chunks)))]
 
     def answered(self, asked: str, text: str) -> bool:
-        """Whether every model was asked and the result holds a hit. Some servers report a failure as a success."""
+        """Check that every embedding model was searched and that the result contains a hit.
+
+        This check is needed because some servers report a failure as a success.
+        """
         replies = self.replies.pop(asked, [])
         models = {reply[0].document.dataset.model for reply in replies}
         shown = any(hit.id in text or hit.content[:40] in text for reply in replies for hit in reply)

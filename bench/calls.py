@@ -1,6 +1,8 @@
-"""The call graph against the calls that a package really made under its own tests. docs/code.md has the format.
+"""Score the call graph against a trace of the calls that a package made under its own tests.
 
 python -m bench.calls TRACE.json FOLDER
+
+docs/code.md describes the format of the trace.
 """
 
 import json
@@ -23,21 +25,21 @@ class Score(NamedTuple):
 
 
 def score(trace: dict[str, Any], edges: list[Edge]) -> Score:
-    """A reported pair is wrong if a line on which it is reported ran, and the call never happened."""
+    """Compare edges with the trace. A reported pair is wrong if its line ran but the call never happened."""
     real = {
         (edge["caller"]["file"], edge["caller"]["name"], edge["callee"]["file"], edge["callee"]["name"])
         for edge in trace["edges"]
     }
-    ran = {
+    executed_lines = {
         (file, line)
         for file, callers in trace["sites"].items()
         for calls in callers.values()
         for lines in calls.values()
         for line in lines
     }
-    right = {_pair(edge) for edge in edges} & real
-    wrong = {_pair(edge) for edge in edges if (edge.caller.module.path, edge.line) in ran} - real
-    return Score(len(right) / len(real), len(right) / max(len(right) + len(wrong), 1), real - right, wrong)
+    correct = {_pair(edge) for edge in edges} & real
+    wrong = {_pair(edge) for edge in edges if (edge.caller.module.path, edge.line) in executed_lines} - real
+    return Score(len(correct) / len(real), len(correct) / max(len(correct) + len(wrong), 1), real - correct, wrong)
 
 
 def _pair(edge: Edge) -> Pair:
@@ -57,7 +59,7 @@ def main(trace_file: str, folder: str) -> None:
     trace = json.loads(Path(trace_file).read_bytes())
     package = Path(folder, trace["package"])
     if not package.is_dir():
-        sys.exit(f"{package} is missing. Name the folder that holds {trace['package']} {trace['version']}.")
+        sys.exit(f"{package} is missing. Name the folder that contains {trace['package']} {trace['version']}.")
     started = time.process_time()
     graph = _build_graph(package)
     edges = _all_edges(graph)

@@ -1,4 +1,4 @@
-"""Starting any MCP server and calling it. Plain JSON-RPC, so that an SDK's client is no part of the figures."""
+"""Start any MCP server and call it. The client is plain JSON-RPC, so the figures include no SDK overhead."""
 
 import asyncio
 import itertools
@@ -21,20 +21,22 @@ from connector.models import Json
 from tests.fake import KEY
 from tests.harness import environment, free_port, variables
 
-_REVISION = "2025-06-18"  # What Docker's gateway offers.
-_PATIENCE = 60
-_OURS = f"{shlex.quote(sys.executable)} -m mcp_app"
-_numbers = itertools.count(1)
+_PROTOCOL_VERSION = "2025-06-18"  # The version that Docker's gateway requests.
+_TIMEOUT_SECONDS = 60
+_DEFAULT_COMMAND = f"{shlex.quote(sys.executable)} -m mcp_app"
+_counter = itertools.count(1)
 
-Exchange = Callable[[Json], Awaitable[Json]]
+Exchange = Callable[[Json], Awaitable[Json]]  # Sends a message and returns the reply, or {} for a notification.
 
 
 class Failed(Exception):
-    """The server did not do the job."""
+    """The server did not return a correct result."""
 
 
 @dataclass(frozen=True)
 class Server:
+    """The options of one `--server` argument."""
+
     name: str
     command: str = ""
     url: str = ""
@@ -47,34 +49,40 @@ class Server:
 
 
 class Session:
+    """A connection to a running server, with access to the CPU time and memory of its processes."""
+
     def __init__(self, server: Server, backend: Backend, exchange: Exchange, pid: int | None) -> None:
         self.server, self.backend = server, backend
         self._exchange, self._pid = exchange, pid
 
     async def request(self, method: str, params: Json) -> Json:
-        async with asyncio.timeout(_PATIENCE):
-            reply = await self._exchange({"jsonrpc": "2.0", "id": next(_numbers), "method": method, "params": params})
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            reply = await self._exchange({"jsonrpc": "2.0", "id": next(_counter), "method": method, "params": params})
         if "result" not in reply:
             raise Failed(str(reply))
         return dict(reply["result"])
 
-    async def takes(self, argument: str) -> bool:
-        """Whether the server's search tool has this argument."""
+    async def has_argument(self, argument: str) -> bool:
+        """Check whether the server's search tool has this argument."""
         tools = {tool["name"]: tool for tool in (await self.request("tools/list", {}))["tools"]}
         return argument in tools.get(self.server.tool, {}).get("inputSchema", {}).get("properties", {})
 
     async def search(self, extra_questions: int = 0, **arguments: object) -> None:
-        await self.ask([question(next(_numbers)) for _ in range(1 + extra_questions)], **arguments)
+        """Search for newly generated questions."""
+        await self.ask([question(next(_counter)) for _ in range(1 + extra_questions)], **arguments)
 
     async def ask(self, asked: list[str], **arguments: object) -> None:
-        arguments |= {"question": asked[0], **({"extra_questions": asked[1:]} if asked[1:] else {})}
+        """Search for the questions in one call. Raise `Failed` unless the result has a hit for each question."""
+        arguments["question"] = asked[0]
+        if len(asked) > 1:
+            arguments["extra_questions"] = asked[1:]
         result = await self.request("tools/call", {"name": self.server.tool, "arguments": arguments})
         text = "".join(block.get("text", "") for block in result["content"])
         if not all(self.backend.answered(each, text) for each in asked):
             raise Failed(text[:300])
 
     def processes(self) -> list[psutil.Process]:
-        """With its children, because the command may be a launcher."""
+        """Return the server's process and its descendants, because the command may be a launcher."""
         process = psutil.Process(self._pid)
         return [process, *process.children(recursive=True)]
 
@@ -87,40 +95,47 @@ class Session:
 
 @asynccontextmanager
 async def session(server: Server, backend: Backend) -> AsyncIterator[Session]:
-    """A fresh server after its handshake. On leaving, it has exited."""
+    """Start the server unless it runs elsewhere, and complete the handshake. Stop a started server on exit."""
     port = str(free_port())
 
-    def filled(text: str) -> str:
+    def fill_placeholders(text: str) -> str:
         return text.replace("{backend}", backend.url).replace("{key}", KEY).replace("{port}", port)
 
     async with AsyncExitStack() as stack:
         pid = int(server.pid) if server.pid else None
         if server.started_here:
-            command = shlex.split(filled(server.command or _OURS))
+            command = shlex.split(fill_placeholders(server.command or _DEFAULT_COMMAND))
             child = await stack.enter_async_context(_process(command, backend, stdio=not server.url))
             pid = child.pid
-        exchange = await stack.enter_async_context(_http(filled(server.url)) if server.url else _stdio(child))
-        opened = Session(server, backend, exchange, pid)
-        hello = {"protocolVersion": _REVISION, "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-        async with asyncio.timeout(_PATIENCE):
+        exchange = await stack.enter_async_context(
+            _http(fill_placeholders(server.url)) if server.url else _stdio(child)
+        )
+        connection = Session(server, backend, exchange, pid)
+        handshake = {
+            "protocolVersion": _PROTOCOL_VERSION,
+            "capabilities": {},
+            "clientInfo": {"name": "bench", "version": "1"},
+        }
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             while True:
                 try:
-                    await opened.request("initialize", hello)
+                    await connection.request("initialize", handshake)
                     break
                 except aiohttp.ClientConnectorError:
                     if not server.started_here or child.returncode is not None:
-                        raise Failed(f"Nothing listens at {filled(server.url)}.") from None
+                        raise Failed(f"Nothing listens at {fill_placeholders(server.url)}.") from None
                     await asyncio.sleep(0.05)
         await exchange({"jsonrpc": "2.0", "method": "notifications/initialized"})
-        yield opened
+        yield connection
 
 
 @asynccontextmanager
 async def _process(command: list[str], backend: Backend, stdio: bool) -> AsyncIterator[asyncio.subprocess.Process]:
-    # An empty folder, so that no .env leads the server to a real RAGFlow.
+    # Run in an empty folder, so that no .env file points the server to a real RAGFlow.
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+b") as log:
-        pipe, env = asyncio.subprocess.PIPE, environment(variables(backend))
-        env.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed server has its bytecode.
+        pipe = asyncio.subprocess.PIPE
+        env = environment(variables(backend))
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Allow cached bytecode, as an installed server has.
         child = await asyncio.create_subprocess_exec(
             *command, stdin=pipe, stdout=pipe if stdio else log, stderr=log, env=env, cwd=folder, limit=2**26
         )
@@ -132,9 +147,12 @@ async def _process(command: list[str], backend: Backend, stdio: bool) -> AsyncIt
                 log.seek(0)
                 print(log.read()[-2000:].decode(errors="replace"), file=sys.stderr)
             with suppress(ProcessLookupError):
-                child.stdin.close() if stdio else child.terminate()
+                if stdio:
+                    child.stdin.close()
+                else:
+                    child.terminate()
             try:
-                await asyncio.wait_for(child.wait(), 5)  # As long as Docker's gateway waits.
+                await asyncio.wait_for(child.wait(), 5)  # Docker's gateway waits equally long.
             except TimeoutError:
                 child.kill()
                 await child.wait()
@@ -160,7 +178,7 @@ async def _stdio(child: asyncio.subprocess.Process) -> AsyncIterator[Exchange]:
         either: list[asyncio.Future[Any]] = [reply, reader]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not reply.done():
-            raise Failed(f"It stopped answering on stdout (exit status {await child.wait()}).")
+            raise Failed(f"The server stopped answering on stdout (exit status {await child.wait()}).")
         return reply.result()
 
     reader = asyncio.create_task(read())
@@ -173,7 +191,7 @@ async def _stdio(child: asyncio.subprocess.Process) -> AsyncIterator[Exchange]:
 @asynccontextmanager
 async def _http(url: str) -> AsyncIterator[Exchange]:
     headers = {"Accept": "application/json, text/event-stream", "Authorization": f"Bearer {KEY}"}
-    headers["MCP-Protocol-Version"] = _REVISION
+    headers["MCP-Protocol-Version"] = _PROTOCOL_VERSION
     async with aiohttp.ClientSession(headers=headers, connector=aiohttp.TCPConnector(limit=0)) as client:
         yield partial(_post, client, url)
 

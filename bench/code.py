@@ -1,9 +1,9 @@
-"""What ragflow_code costs, as ratios within one run, against a fake RAGFlow on loopback.
+"""Measure the CPU time of ragflow_code against a fake RAGFlow on loopback, as ratios within one run.
 
 python -m bench.code [FOLDER]
 
-It takes 1,000 generated files, or the first 1,000 Python files of FOLDER. Times are this process's CPU, which includes
-the fake RAGFlow's on both sides of a ratio.
+The input is 1,000 generated files, or the first 1,000 Python files of FOLDER. The fake RAGFlow runs in this process,
+so its CPU time is included on both sides of each ratio.
 """
 
 import ast
@@ -49,12 +49,12 @@ _METHOD = """
 """
 
 
-def _generated(number: int) -> bytes:
+def _generate_module(number: int) -> bytes:
     methods = "".join(_METHOD.format(number=number, step=step) for step in range(10))
     return (_MODULE.format(number=number, previous=max(number - 1, 0)) + methods).encode()
 
 
-async def _cpu(work: Awaitable[object]) -> float:
+async def _cpu_seconds(work: Awaitable[object]) -> float:
     gc.collect()
     started = time.process_time()
     await work
@@ -65,16 +65,16 @@ async def _download_and_parse(url: str, dataset: Any) -> None:
     pool = aiohttp.TCPConnector(limit=_CONNECTIONS)
     async with aiohttp.ClientSession(url, connector=pool, headers={"Authorization": f"Bearer {KEY}"}) as session:
 
-        async def one(document: Any) -> None:
+        async def download_and_parse_file(document: Any) -> None:
             async with session.get(f"{DATASETS}/{dataset.id}/documents/{document.id}") as response:
                 with suppress(SyntaxError):
                     ast.parse(await response.read())
 
-        await asyncio.gather(*map(one, dataset.documents))
+        await asyncio.gather(*map(download_and_parse_file, dataset.documents))
 
 
 async def _longest_stall(call: asyncio.Task[Any]) -> float:
-    """The most CPU that passed between two turns of the event loop."""
+    """Return the longest CPU time between two iterations of the event loop while the call runs."""
     longest = 0.0
     while not call.done():
         before = time.process_time()
@@ -92,26 +92,29 @@ async def _measure(backend: Any, files: list[tuple[str, bytes]]) -> None:
     def ask(assistant: Any, dataset: Any) -> Any:
         return assistant.call("code", symbol="bench_probe", relation="callers", dataset_id=dataset.id)
 
-    gc.freeze()  # Both as the server does once it has started.
+    # Use the same garbage collector settings as mcp_app does after start-up.
+    gc.freeze()
     gc.set_threshold(10_000)
-    floor = await _cpu(_download_and_parse(backend.url, whole))
-    print(f"{len(files):,} files, {sum(len(data) for _, data in files):,} bytes; download and ast.parse: {floor:.2f} s")
+    baseline = await _cpu_seconds(_download_and_parse(backend.url, whole))
+    print(
+        f"{len(files):,} files, {sum(len(data) for _, data in files):,} bytes; download and ast.parse: {baseline:.2f} s"
+    )
     async with connect(backend, tools="code", timeout=_TIMEOUT) as assistant:
         stall = await _longest_stall(asyncio.create_task(ask(assistant, whole)))
         print(f"Longest wait of other callers during a first call: {stall:.2f} s")
     async with connect(backend, tools="code", timeout=_TIMEOUT) as assistant:
-        small = await _cpu(ask(assistant, tenth))
-        cold = await _cpu(ask(assistant, whole))
-        print(f"First call: {cold / floor:.2f} times that, and {cold / small:.1f} times a tenth of the files")
+        small = await _cpu_seconds(ask(assistant, tenth))
+        cold = await _cpu_seconds(ask(assistant, whole))
+        print(f"First call: {cold / baseline:.2f} times that, and {cold / small:.1f} times a tenth of the files")
         for label in ("Warm call", "After an edit"):
             backend.requests.clear()
-            seconds = await _cpu(ask(assistant, whole))
+            seconds = await _cpu_seconds(ask(assistant, whole))
             print(f"{label}: {seconds / cold:.1%} of the first call; downloads: {len(backend.downloads())}")
             upload(whole, "probe.py", "def bench_probe(): return 1")
 
 
 async def main(folder: str = "") -> None:
-    files = [(f"package/module_{number}.py", _generated(number)) for number in range(_FILES)]
+    files = [(f"package/module_{number}.py", _generate_module(number)) for number in range(_FILES)]
     if folder:
         paths = islice(sorted(Path(folder).rglob("*.py")), _FILES)
         files = [(path.relative_to(folder).as_posix(), path.read_bytes()) for path in paths]

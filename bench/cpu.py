@@ -1,12 +1,11 @@
-"""Server CPU for searches on real text: the chunks and rankings of question files."""
+"""Measure the server's CPU time for searches on real text, using the chunks and rankings of question files."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack
-from itertools import cycle, islice
 
 from bench.backend import serving
 from bench.client import Server, Session, session
-from bench.measures import CPU_CALLS, WARM_UP, Row
+from bench.measures import CPU_CALLS, WARM_UP_CALLS, Row
 from bench.questions import WIDE, QuestionSet
 from connector.models import Json
 
@@ -19,16 +18,17 @@ async def rows(servers: Sequence[Server], backend_port: int, sets: Sequence[Ques
             sessions = [await stack.enter_async_context(session(server, backend)) for server in servers]
             rankings = question_set.datasets[0]["rankings"][WIDE]
             searches: list[Search] = [(item.parts[0], {}) for item in question_set.questions if rankings[item.parts[0]]]
-            times = await _milliseconds([(opened, searches) for opened in sessions])
+            times = await _milliseconds([(connection, searches) for connection in sessions])
             yield [f"{question_set.name} / the first column's", *(f"{ms / times[0]:.2f} ({ms:.1f} ms)" for ms in times)]
 
-            if any(item.wordings for item in question_set.questions) and await sessions[0].takes("wordings"):
+            if any(item.wordings for item in question_set.questions) and await sessions[0].has_argument("wordings"):
                 second = await stack.enter_async_context(session(servers[0], backend))
                 cost = await _cost_of_a_wording(sessions[0], second, question_set)
                 yield [f"{question_set.name}: added by each wording", f"{cost:.0%}", *["n/a"] * len(servers[1:])]
 
 
 async def _cost_of_a_wording(first: Session, second: Session, question_set: QuestionSet) -> float:
+    """Return the CPU time that each wording adds, as a fraction of a search without wordings."""
     items = [item for item in question_set.questions if item.wordings]
     plain: list[Search] = [(item.sent, {}) for item in items]
     worded: list[Search] = [(item.sent, {"wordings": item.wordings}) for item in items]
@@ -37,13 +37,15 @@ async def _cost_of_a_wording(first: Session, second: Session, question_set: Ques
 
 
 async def _milliseconds(jobs: Sequence[tuple[Session, Sequence[Search]]]) -> list[float]:
-    """The mean CPU time of a search in each session. Sessions take turns, so a busy machine slows all alike."""
+    """Return each session's mean CPU time per search. Sessions alternate, so other load affects them equally."""
 
     async def run(rounds: int) -> list[float]:
-        for turn in islice(zip(*(cycle(searches) for _, searches in jobs), strict=True), rounds):
-            for (opened, _), (question, arguments) in zip(jobs, turn, strict=True):
-                await opened.ask([question], dataset_ids=opened.backend.dataset_ids, **arguments)
-        return [opened.cpu_seconds() for opened, _ in jobs]
+        for number in range(rounds):
+            for connection, searches in jobs:
+                question, arguments = searches[number % len(searches)]
+                await connection.ask([question], dataset_ids=connection.backend.dataset_ids, **arguments)
+        return [connection.cpu_seconds() for connection, _ in jobs]
 
-    before, after = await run(WARM_UP), await run(CPU_CALLS)
+    before = await run(WARM_UP_CALLS)
+    after = await run(CPU_CALLS)
     return [1000 * (end - start) / CPU_CALLS for start, end in zip(before, after, strict=True)]

@@ -1,4 +1,4 @@
-"""Question files: questions with their answers, chunks, and RAGFlow's rankings. docs/answers.md has the format."""
+"""Read question files, which contain questions, answers, chunks and RAGFlow's rankings. See docs/answers.md."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from connector.models import Json
 
-WIDE = "threshold_0_of_126"
+WIDE = "threshold_0_of_126"  # The key of the longest recorded ranking, which has no similarity threshold.
 _CONTEXT_CHARACTERS = 150
 _TABLE_TAG = re.compile(r"</?(?:table|caption|thead|tbody|tr|th|td)\b[^>]*>")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -19,9 +19,9 @@ class Question(NamedTuple):
     parts: list[str]  # The question, or its parts with one answer each.
     answers: list[str]
     contexts: list[str]
-    kind: str  # What it is counted under.
-    split: str  # "open", "held" (kept out of every fit and choice), or empty in a set without halves.
-    absent: str  # For a question with no answer, its term that no document holds.
+    kind: str  # The category under which the question is reported.
+    split: str  # "open", "held" (never used for fitting or tuning), or empty if the set is not split.
+    absent: str  # For a question with no answer, the term that no document contains.
     document: str  # The document that has the answer. Only the sets of work documents record it.
     sent: str  # The query that an assistant would send for this question, if the file has one.
     wordings: list[str]  # The wordings that the assistant would send with that query.
@@ -34,7 +34,7 @@ class QuestionSet(NamedTuple):
 
 
 def read(paths: Iterable[Path]) -> list[QuestionSet]:
-    """The sets in these files and folders."""
+    """Read the question sets in these files and folders."""
     files = [file for path in paths for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])]
     return [_read(file) for file in files]
 
@@ -59,7 +59,7 @@ def _read(file: Path) -> QuestionSet:
 
 
 def _with_context(answer: str, data: Json) -> str:
-    """For the short format, which records none: some characters of the answer's chunk on each side."""
+    """Return the answer with the text around it in its chunk. The short format records no contexts."""
     for chunk in data["chunks"].values():
         text = " ".join(chunk["content"].split())
         if (start := text.find(" ".join(answer.split()))) >= 0:
@@ -68,24 +68,25 @@ def _with_context(answer: str, data: Json) -> str:
 
 
 def _only_dataset(data: Json) -> Json:
-    """From the short format, which has one ranking for each question and one score for each hit."""
-    places = {chunk_id: place for place, chunk_id in enumerate(data["chunks"])}
+    """Build the dataset of a file in the short format, which has one ranking per question and one score per hit."""
+    indexes = {chunk_id: index for index, chunk_id in enumerate(data["chunks"])}
     chunks = [
         {"document": data["documents"][chunk["document_id"]], "content": chunk["content"]}
         for chunk in data["chunks"].values()
     ]
     ranking = {
-        question: [[places[chunk_id], score] for chunk_id, score in hits] for question, hits in data["rankings"].items()
+        question: [[indexes[chunk_id], score] for chunk_id, score in hits]
+        for question, hits in data["rankings"].items()
     }
     return {"name": "Documentation", "model": "recorded", "chunks": chunks, "rankings": {WIDE: ranking}}
 
 
 @cache
 def letters(text: str) -> str:
-    """The form in which an answer is sought: letters and digits only."""
+    """Normalize text for matching answers: remove table tags, and keep only lowercase letters and digits."""
     return _NOT_A_LETTER.sub("", _TABLE_TAG.sub("", text)).lower()
 
 
 def shows(texts: Sequence[str], spans: Iterable[str]) -> bool:
-    """Whether each span stands unbroken in one of the texts."""
+    """Check that each span occurs in full in at least one of the texts."""
     return all(any(letters(span) in letters(text) for text in texts) for span in spans)

@@ -1,1 +1,1 @@
-"""Maintainers' commands. The Makefile runs them."""
+"""Commands for maintainers, which the Makefile runs."""

@@ -1,4 +1,4 @@
-"""Write the files that come from the tool table, the settings and the limits: `make generate`."""
+"""Generate tools.json and the tables of tools, settings and limits in the docs. Run it with `make generate`."""
 
 import json
 import re
@@ -11,27 +11,36 @@ from connector.server.tools import TOOLS, Tool
 from connector.settings import VARIABLES, Settings
 
 ROOT = Path(__file__).parent.parent
-_BLOCK = re.compile(r"(?s)(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)")
+_GENERATED_BLOCK = re.compile(r"(?s)(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)")
 
 
 def _arguments(tool: Tool) -> Iterator[tuple[str, Json, bool]]:
+    """Yield the name and schema of each argument, and whether it is required."""
     schema = tool.definition(Settings()).input_schema
     return ((name, field, name in schema["required"]) for name, field in schema["properties"].items())
 
 
+def _registry_arguments(tool: Tool) -> list[Json]:
+    """Describe a tool's arguments for Docker's MCP registry, with the required arguments first."""
+    arguments = []
+    for name, field, required in _arguments(tool):
+        argument = {"name": name, "type": field["type"]}
+        if "items" in field:
+            argument["items"] = field["items"]
+        argument["desc"] = field["description"]
+        if not required:
+            argument["optional"] = True
+        arguments.append(argument)
+    return sorted(arguments, key=lambda argument: ("optional" in argument, argument["name"]))
+
+
 def tools_json() -> str:
-    """The default tools in the format of Docker's MCP registry, which omits false flags."""
+    """Describe the default tools in the format of Docker's MCP registry, which omits false flags."""
     tools = [
         {
             "name": tool.name,
             "description": tool.description,
-            "arguments": [
-                {"name": name, "type": field["type"]}
-                | ({"items": field["items"]} if "items" in field else {})
-                | {"desc": field["description"]}
-                | ({} if required else {"optional": True})
-                for name, field, required in sorted(_arguments(tool), key=lambda item: (not item[2], item[0]))
-            ],
+            "arguments": _registry_arguments(tool),
             "annotations": {"title": tool.title, "readOnlyHint": tool.annotations.read_only_hint},
         }
         for tool in sorted(TOOLS, key=lambda tool: tool.name)
@@ -40,12 +49,12 @@ def tools_json() -> str:
     return json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
 
 
-def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    head = list(head)
-    return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *rows))
+def _markdown_table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    header = list(header)
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
-def _reference(tool: Tool) -> str:
+def _tool_reference(tool: Tool) -> str:
     rows = (
         (
             f"`{name}` (required)" if required else f"`{name}`",
@@ -54,10 +63,10 @@ def _reference(tool: Tool) -> str:
         )
         for name, field, required in _arguments(tool)
     )
-    return f"## {tool.name}\n\n> {tool.description}\n\n{_table(('Argument', 'Type', 'Meaning'), rows)}"
+    return f"## {tool.name}\n\n> {tool.description}\n\n{_markdown_table(('Argument', 'Type', 'Meaning'), rows)}"
 
 
-def _settings() -> str:
+def _settings_table() -> str:
     def default(value: object) -> str:
         text = ",".join(value) if isinstance(value, tuple) else str(value or "")
         return text and f"`{text}`"
@@ -66,12 +75,12 @@ def _settings() -> str:
         (f"`{name}`", f"`{flags.flag(name)}`", default(field.default), field.description or "")
         for name, field in VARIABLES.items()
     )
-    return _table(("Variable", "Flag", "Default", "Meaning"), rows)
+    return _markdown_table(("Variable", "Flag", "Default", "Meaning"), rows)
 
 
-def _limits() -> str:
+def _limits_table() -> str:
     error = "A tool error that names the argument"
-    return _table(
+    return _markdown_table(
         ("Input", "Limit", "Past it"),
         (
             ("A line on stdin", f"{limits.MESSAGE_BYTES // limits.MIB} MiB", "JSON-RPC error -32600"),
@@ -104,10 +113,10 @@ def _limits() -> str:
 
 
 def generated() -> dict[Path, str]:
-    """Each generated file as it should be."""
-    blocks = {"tools": "\n".join(map(_reference, TOOLS)), "settings": _settings(), "limits": _limits()}
+    """Return the expected content of tools.json and of each page of the docs."""
+    blocks = {"tools": "\n".join(map(_tool_reference, TOOLS)), "settings": _settings_table(), "limits": _limits_table()}
     pages = {
-        path: _BLOCK.sub(lambda match: match[1] + blocks[match[2]] + match[3], path.read_text("utf-8"))
+        path: _GENERATED_BLOCK.sub(lambda match: match[1] + blocks[match[2]] + match[3], path.read_text("utf-8"))
         for path in (ROOT / "docs").glob("*.md")
     }
     return {ROOT / "tools.json": tools_json(), **pages}

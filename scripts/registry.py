@@ -1,4 +1,4 @@
-"""Write the entries for Docker's MCP registry and the official one: `make registry REPO=<url>`."""
+"""Write the entries for Docker's MCP registry and the official MCP registry. Run `make registry REPO=<url>`."""
 
 import re
 import shutil
@@ -24,17 +24,17 @@ def _git(root: Path, *arguments: str) -> str:
 
 
 def write(url: str, root: Path) -> Path:
-    """Write `dist/server.json` and the folder for Docker's registry, which is returned."""
-    found = _REPOSITORY.fullmatch(url.strip())
-    if not found:  # Not echoed: a remote's URL may hold a token.
+    """Write `dist/server.json` and the folder for Docker's registry. Return that folder."""
+    match = _REPOSITORY.fullmatch(url.strip())
+    if not match:  # The message does not repeat the URL, which may contain a token.
         sys.exit("The registry needs a GitHub repository: make registry REPO=https://github.com/<owner>/<name>")
     commit = _git(root, "rev-parse", "HEAD")
     if changes := _git(root, "status", "--porcelain"):
         sys.exit(f"The registry builds a commit, which would lack these changes. Commit them first.\n{changes}")
-    repository = found[1]
+    repository = match[1]
     icon = f"https://raw.githubusercontent.com/{repository}/{commit}/{ICON}"
 
-    # As text, because the registry wants prettier's layout and a YAML dump does not keep it.
+    # Edit the YAML as text, because the registry requires prettier's formatting and a YAML dump would lose it.
     entry = re.sub(r"(?m)^#.*\n", "", (root / "server.yaml").read_text("utf-8"))
     entry = entry.replace('project: ""', f"project: https://github.com/{repository}")
     entry = entry.replace('icon: ""', f"icon: {icon}")
@@ -45,7 +45,8 @@ def write(url: str, root: Path) -> Path:
     (folder / "server.yaml").write_text(entry, "utf-8", newline="\n")
     shutil.copyfile(root / "tools.json", folder / "tools.json")
 
-    official = Template((root / "server.json").read_text("utf-8")).safe_substitute(  # Safe: it leaves `$schema` alone.
+    # Unlike substitute, safe_substitute leaves the `$schema` key unchanged.
+    official = Template((root / "server.json").read_text("utf-8")).safe_substitute(
         repository=repository, version=__version__, icon=icon, image=f"ghcr.io/{repository.lower()}"
     )
     (root / "dist" / "server.json").write_text(official, "utf-8", newline="\n")

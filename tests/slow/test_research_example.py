@@ -1,4 +1,4 @@
-"""examples/research.py on the demo backend, with and without a model."""
+"""Tests of examples/research.py on the demo backend, with and without a model."""
 
 import json
 import sys
@@ -11,7 +11,7 @@ from aiohttp.test_utils import TestServer
 from tests.harness import ROOT, run
 
 QUESTION = "How often is the shaft seal replaced, and how soon must an alarm be acknowledged?"
-TRUE = {"text": "The seal is replaced every 6,000 hours.", "source": 1}
+SUPPORTED = {"text": "The seal is replaced every 6,000 hours.", "source": 1}
 INVENTED = {"text": "The seal costs 40 euros.", "source": 1}
 YES, NO = {"supported": True}, {"supported": False, "reason": "no price is given"}
 
@@ -23,7 +23,7 @@ async def research(*flags, question=QUESTION, **env):
 
 @pytest.fixture
 async def model():
-    """An OpenAI-compatible endpoint that gives the replies of its script in turn, at 1,000 tokens each."""
+    """Serve an OpenAI-compatible endpoint that returns the replies in `script` in order, at 1,000 tokens each."""
     model = SimpleNamespace(script=[], prompts=[])
 
     async def complete(request):
@@ -44,7 +44,7 @@ def answer(out):
     return out.partition("Answer:\n")[2].partition("\n\n")[0]
 
 
-async def test_without_a_model_the_roles_quote_and_say_so():
+async def test_without_a_model_the_answer_quotes_sentences():
     status, out, _ = await research()
     assert status == 0
     assert "not a model" in out
@@ -53,7 +53,7 @@ async def test_without_a_model_the_roles_quote_and_say_so():
     assert "on-call.md" in out
 
 
-async def test_what_the_documents_lack_is_searched_again_and_not_made_up():
+async def test_an_unanswerable_question_is_searched_again_and_gets_no_answer():
     status, out, err = await research(question="Who painted the zebra, and who repaints it?")
     assert "retriever: not covered yet" in out
     assert (status, answer(out)) == (1, "")
@@ -62,37 +62,37 @@ async def test_what_the_documents_lack_is_searched_again_and_not_made_up():
 
 async def test_an_unsupported_claim_is_sent_back(model):
     model.script = [{"searches": ["valve calibration"]}, {"searches": []}]
-    model.script += [{"claims": [TRUE, INVENTED]}, YES, NO, {"claims": [TRUE]}]
+    model.script += [{"claims": [SUPPORTED, INVENTED]}, YES, NO, {"claims": [SUPPORTED]}]
     status, out, _ = await research(**model.env)
     assert (status, model.script) == (0, [])
     assert "retriever: searched 'valve calibration'" in out
     assert "verifier: rejected (no price is given): The seal costs 40 euros." in out
     assert json.loads(model.prompts[-1])["rejected"] == {INVENTED["text"]: NO["reason"]}
     assert json.loads(model.prompts[4])["passage"] == json.loads(model.prompts[2])["passages"]["1"]
-    assert answer(out) == f"{TRUE['text']} [1]"
+    assert answer(out) == f"{SUPPORTED['text']} [1]"
 
 
-async def test_a_stubborn_writer_runs_out_of_rounds(model):
-    draft = {"claims": [TRUE, INVENTED, {"text": "It is blue.", "source": 99}]}
+async def test_a_writer_that_repeats_rejected_claims_runs_out_of_rounds(model):
+    draft = {"claims": [SUPPORTED, INVENTED, {"text": "It is blue.", "source": 99}]}
     model.script = [{"searches": []}, draft, YES, NO, draft]
     _, out, _ = await research("--rounds", "2", **model.env)
     assert "Out of rounds" in out
-    assert answer(out) == f"{TRUE['text']} [1]"
+    assert answer(out) == f"{SUPPORTED['text']} [1]"
 
 
-async def test_the_cap_on_tokens_leaves_unverified_claims_out(model):
-    model.script = [{"searches": []}, {"claims": [TRUE, INVENTED]}, YES, YES]
+async def test_the_token_limit_leaves_unverified_claims_out(model):
+    model.script = [{"searches": []}, {"claims": [SUPPORTED, INVENTED]}, YES, YES]
     _, out, _ = await research("--tokens", "3000", **model.env)
     assert len(model.prompts) == 3
     assert "Out of tokens" in out
-    assert answer(out) == f"{TRUE['text']} [1]"
+    assert answer(out) == f"{SUPPORTED['text']} [1]"
 
 
 async def test_a_reply_in_prose_is_explained(model):
     model.script = ["Happy to help!"]
     status, _, err = await research(**model.env)
     assert status == 1
-    assert "did not reply in the JSON" in err
+    assert "did not reply in the requested JSON" in err
     assert "Traceback" not in err
 
 
@@ -104,7 +104,7 @@ async def test_a_reply_in_prose_is_explained(model):
         ("{", "application/json", "Expecting"),
     ],
 )
-async def test_a_reply_that_is_no_completion_is_explained(model, body, content_type, cause):
+async def test_a_reply_that_is_not_a_completion_is_explained(model, body, content_type, cause):
     model.script = [web.Response(text=body, content_type=content_type)]
     status, _, err = await research(**model.env)
     assert status == 1
@@ -113,8 +113,8 @@ async def test_a_reply_that_is_no_completion_is_explained(model, body, content_t
     assert "Traceback" not in err
 
 
-async def test_a_search_that_browses_finds_no_passage(model):
-    model.script = [{"searches": ["*"]}, {"searches": []}, {"claims": [TRUE]}, YES]
+async def test_a_wildcard_search_returns_no_passages(model):
+    model.script = [{"searches": ["*"]}, {"searches": []}, {"claims": [SUPPORTED]}, YES]
     status, out, _ = await research(**model.env)
     assert status == 0
     assert "searched '*', 0 new" in out

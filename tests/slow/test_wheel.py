@@ -1,3 +1,5 @@
+"""Tests of the built wheel, the imports at start-up and the example client."""
+
 import subprocess
 import sys
 import zipfile
