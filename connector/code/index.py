@@ -22,7 +22,7 @@ from connector.code.reader import read
 from connector.code.source import UnreadableSource
 from connector.errors import ConnectorError, Refused, TimedOut, TooLarge, Unavailable
 from connector.models import MARK_PREFIX, Dataset, Document
-from connector.ragflow import Connector, Ragflow, files
+from connector.ragflow import Connector, Ragflow
 from connector.tasks import together
 
 _SUFFIX = ".py"
@@ -79,7 +79,7 @@ async def run_in_worker(work: Callable[[], T]) -> T:
 async def load_index(ragflow: Ragflow, datasets: Sequence[Dataset]) -> CodeIndex:
     """Return an up-to-date index of the datasets. Only new and changed files are downloaded and parsed."""
     caches = _caches.setdefault(ragflow.connector, _Caches())
-    counts = await together(files.count_named(ragflow, dataset, _SUFFIX) for dataset in datasets)
+    counts = await together(ragflow.count_documents(dataset, _SUFFIX) for dataset in datasets)
     _check_size(sum(counts), 0)  # Fail early, because listing too many files could take hundreds of requests.
     lists = await together(_python_files(ragflow, dataset) for dataset in compress(datasets, counts))
     documents = [document for listed in lists for document in listed]
@@ -106,7 +106,7 @@ async def load_index(ragflow: Ragflow, datasets: Sequence[Dataset]) -> CodeIndex
 
 async def _python_files(ragflow: Ragflow, dataset: Dataset) -> list[Document]:
     """List the enabled Python documents of a dataset, without the duplicates that a running sync creates."""
-    listed = await files.named(ragflow, dataset, _SUFFIX)
+    listed = await ragflow.uncached_documents(dataset.id, _SUFFIX)
     # Sync uploads a file under a temporary name that starts with MARK_PREFIX. While RAGFlow parses the new copy, the
     # old copy is named ./path.
     replaced = {normpath(document.name) for document in listed if document.name.startswith("./")}
@@ -203,7 +203,7 @@ class _Downloads:
         if len(self._failures) >= _MAX_FAILURES and not self._has_any_file:
             return SourceFile(document, problem=self._failures[-1])
         try:
-            data = await files.download(self._ragflow, document, limits.SOURCE_FILE_BYTES)
+            data = await self._ragflow.download(document, limits.SOURCE_FILE_BYTES)
         except TooLarge:
             file = SourceFile(document, problem=_OVERSIZED)
         except ConnectorError as error:

@@ -3,12 +3,22 @@
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from connector import limits
-from connector.errors import Missing, ModelFailed, Refused, TimedOut, TooLarge, UnknownRoute
+from connector.errors import (
+    ConnectorError,
+    FailedReply,
+    Missing,
+    ModelFailed,
+    Refused,
+    TimedOut,
+    TooLarge,
+    UnknownRoute,
+)
 from connector.models import Answer, Chat, Chunk, ChunkPage, Dataset, Document, Json, Picture, Query, Reranker, Window
-from connector.ragflow import endpoints, parse, search_route
+from connector.ragflow import endpoints, envelope, parse, search_route
 from connector.ragflow.cache import Cache, Entry
 from connector.ragflow.caller import API, DATASETS, Caller
 from connector.ragflow.list_cache import ListCache
@@ -106,6 +116,41 @@ class Ragflow(Caller):
             return [pair for pair in found if (pair[0].id, pair[0].dataset_id) == (document_id, dataset_id)]
 
         return await self.cached(self.connector.lookups, ("document", dataset_id, document_id), fetch)
+
+    async def count_documents(self, dataset: Dataset, name_part: str) -> int:
+        """Count the documents whose names contain `name_part`. The count is cached until the dataset changes."""
+
+        async def fetch() -> int:
+            _, total = await self.document_page(dataset.id, name_part, page=1, size=1)
+            return total
+
+        if dataset.document_count == 0:
+            return 0
+        return await self.cached(self.connector.lookups, ("count", dataset.id, dataset.version, name_part), fetch)
+
+    async def uncached_documents(self, dataset_id: str, name_part: str) -> list[Document]:
+        """List the documents whose names contain `name_part`. A cached list would miss renamed and disabled ones."""
+        parse_row = partial(parse.document, dataset_id=dataset_id)
+        return await self.all_rows(endpoints.documents(dataset_id), "docs", parse_row, keywords=name_part)
+
+    async def download(self, document: Document, limit: int) -> bytes:
+        """Return the file that was uploaded. Raise `TooLarge` if it has more than `limit` bytes."""
+        if document.size == 0:  # RAGFlow answers the download of an empty file with an error.
+            return b""
+        path = f"{endpoints.documents(document.dataset_id)}/{endpoints.segment(document.id)}"
+        response = await self.send(Request.get(path, limit=limit))
+        # RAGFlow's errors and a gateway's login page also have status 200, but they are not sent as attachments.
+        is_message = response.headers.get("Content-Type", "").startswith(("application/json", "text/html"))
+        if response.status == 200 and ("Content-Disposition" in response.headers or not is_message):
+            return bytes(response.body)
+        try:
+            self.unwrap(response)
+        except ConnectorError as error:
+            if "You do not own the dataset" in error.reply.message:
+                owner_only = Missing("Up to 0.25.3, RAGFlow serves files only to the dataset's owner. Use that key.")
+                raise owner_only.from_reply(error.reply) from None
+            raise
+        raise envelope.unexpected().from_reply(FailedReply(response.status))
 
     def remember(self, hits: Iterable[Chunk]) -> None:
         """Record the documents of these hits for `document_hit`."""
