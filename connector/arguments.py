@@ -175,7 +175,8 @@ MaxBytes = Annotated[
 class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
     """The base class of every tool's arguments."""
 
-    # Patterns that show which real argument an unknown name stands for. A key lists that argument's possible names.
+    # Maps a real argument to a pattern of wrong names for it, which are refused with a suggestion. If tools differ in
+    # the argument's name, the key lists the names with spaces between them.
     guesses: ClassVar[dict[str, str]] = {
         "max_per_document": r"per_doc",
         "page_size": r"^(top_n|limit|(max|num)_(results|hits|chunks|docs|documents))$",
@@ -207,7 +208,7 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
         notes = []
         if placeholders := cls._placeholder_zeros(given):
             values = {name: value for name, value in values.items() if name not in placeholders}
-            notes.append(f"Every number was 0, so the default applies to {some(placeholders)} too.")
+            notes.append(f"Every number was 0, so the default was used for {some(placeholders)}.")
         for name, value in values.items():
             if name != "question" and _too_deep(decoded(value)):
                 raise ArgumentError(

@@ -49,7 +49,10 @@ class Busy(ConnectorError):
 
 
 class Missing(ConnectorError):
-    """A dataset, document or other object does not exist for this caller. A stale cache can be the cause."""
+    """A dataset, document or other object does not exist for this caller. A stale cache can be the cause.
+
+    RAGFlow uses the same code for denied access and for some invalid arguments, so those raise this error too.
+    """
 
 
 class Unavailable(ConnectorError):
@@ -79,7 +82,7 @@ class KeyRejected(ConnectorError):
 
 
 class Refused(ConnectorError):
-    """The request failed, and the cause is neither a stale cache nor a transient error."""
+    """The request failed, and refreshing the cache would not help."""
 
 
 class WindowTooWide(Refused):

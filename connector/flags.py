@@ -74,7 +74,7 @@ def parser() -> argparse.ArgumentParser:
         nargs="?",
         const="",
         metavar="FOLDER",
-        help="instead of RAGFlow, use keyword search over a folder of Markdown and text files (default: a sample)",
+        help="instead of RAGFlow, use keyword search over a folder's .md, .txt, .rst and .py files (default: a sample)",
     )
     search = result.add_argument_group("search")
     for argument, name in _SEARCH_FLAGS.items():
@@ -83,7 +83,10 @@ def parser() -> argparse.ArgumentParser:
         else:
             search.add_argument(name, dest=argument, metavar="N")
     sync = result.add_argument_group("sync", "--dataset NAME is the dataset to write to (default: the folder's name)")
-    sync.add_argument("--name", help="identify this folder among those synced to the dataset (default: detected)")
+    sync.add_argument(
+        "--name",
+        help="this folder's name among those synced to the dataset (default: matched by name, git remote and files)",
+    )
     sync.add_argument(
         "--link-base", metavar="URL", help="give each document a link made of this URL and the file's path"
     )

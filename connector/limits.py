@@ -10,7 +10,7 @@ SMALL_BODY_BYTES = 64 * 1024  # A body up to this size does not count towards BO
 
 # Replies from RAGFlow, and error messages.
 REPLY_BYTES = 32 * MIB
-HITS_BYTES = 16 * MIB  # For a search. Parsing more than this of escaped Chinese blocks other calls for over 0.25 s.
+HITS_BYTES = 16 * MIB  # For a search. A larger reply full of \u escapes blocks other calls for over 0.25 s.
 REPLY_VALUES = 2_000_000  # After parsing, a small JSON value takes thirty times as much memory as its text.
 PICTURE_BYTES = 1 * MIB
 ERROR_BYTES = 1400
@@ -24,14 +24,14 @@ EXTRA_QUESTIONS = 4
 WORDINGS = 3
 CONDITIONS = 20
 NESTING = 6
-PAGE = 100_000
+PAGE = 100_000  # The highest page number.
 PAGE_SIZE = 100
 LIST_PAGE_SIZE = 1000
 TOP_K = 2048
 READ_START = 10_000_000
 PYTHON_LITERAL_CHARACTERS = 20_000  # Python's parser needs far more memory than its input.
 NEIGHBORS = 5
-SMALLEST_BUDGET = 1000
+SMALLEST_BUDGET = 1000  # The range of max_bytes.
 LARGEST_BUDGET = 1_000_000
 
 # Source files that ragflow_code reads.
@@ -40,9 +40,10 @@ SOURCE_FILE_TOKENS = 50_000  # Parsing a file holds the GIL, for a time proporti
 SOURCE_FILES = 3_000  # Per call.
 SOURCE_BYTES = 16 * MIB  # Per call.
 
-LISTED_ROWS = 200_000
+LISTED_ROWS = 200_000  # In one list of datasets or documents.
 
 # These two limits and BODIES_BYTES apply to one key. All keys together can use twice as much: see server/quota.py.
+# Callers have keys of their own only in passthrough mode. In the other modes, they all count as one key.
 CALLS_IN_FLIGHT = 256
 SSE_STREAMS = 256
 

@@ -98,8 +98,8 @@ class Query(NamedTuple):
     cross_languages: tuple[str, ...]
     use_kg: bool
     toc_enhance: bool
-    highlight: bool
-    embedding_model: str = ""  # Not sent to RAGFlow. Requests for the same model share a connection limit.
+    highlight: bool  # Set for the `full` format, which also keeps RAGFlow's order and duplicate texts.
+    embedding_model: str = ""  # Not sent to RAGFlow. With `rerank_id`, it selects a connection limit.
 
     @property
     def spends_chat_model(self) -> bool:

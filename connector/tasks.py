@@ -3,13 +3,23 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from typing import TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, TypeVarTuple
 
 from connector.errors import ConnectorError, TimedOut
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 _TIME_SLICE = 0.005  # Seconds.
+
+# Because of the GIL, more threads would add memory but no speed. With two, one long job does not hold up the others.
+_cpu_executor = ThreadPoolExecutor(max_workers=2, thread_name_prefix="cpu")
+
+
+async def in_thread(function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """Run CPU-bound work in a thread, so that it does not block the event loop."""
+    return await asyncio.get_running_loop().run_in_executor(_cpu_executor, function, *arguments)
 
 
 async def yielding(items: Iterable[T]) -> AsyncIterator[T]:

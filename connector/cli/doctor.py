@@ -100,7 +100,7 @@ async def _reranker(call: Call) -> str:
     rerank_id = await rerankers.resolve(call, call.settings.rerank_id)
     if not rerank_id:
         available = [quote(reranker.id) for reranker in await call.ragflow.rerankers()]
-        return "None is set" + (f"; RAGFLOW_RERANK_ID can be {some(available)}" if available else "")
+        return "No reranker is set" + (f"; RAGFLOW_RERANK_ID can be {some(available)}" if available else "")
     # Pass the reranker explicitly. If the default reranker fails, a search retries without it and hides the failure.
     await _search(call, rerank_id)
     return f"{quote(rerank_id)} works"

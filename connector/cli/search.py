@@ -21,7 +21,7 @@ _INDENT = "   "
 _NOTES_WITH_FLAGS = {
     HOW_TO_LIST: "For a dataset's documents, add --dataset NAME.",
     HOW_TO_READ: "To read one, add --document NAME.",
-    HOW_TO_JUMP: "To read from a heading, add --page-size 1 and its chunk as --page.",
+    HOW_TO_JUMP: "To read from a heading, add --page-size 1 --page N, where N is the heading's chunk number.",
 }
 # Characters with which a document could control the terminal or reorder its text. Tabs and newlines are kept.
 _CONTROL_CHARACTERS = re.compile(r" ?[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+ ?")

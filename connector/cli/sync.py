@@ -112,7 +112,7 @@ async def _sync_after_each_change(
                 raise
             print(f"ragflow-mcp: {error}", file=sys.stderr, flush=True)
         is_first = False
-        options = options._replace(force=False)  # --force applies only to the folder as it was at the start.
+        options = options._replace(force=False)  # --force applies only to the first attempt.
         try:
             await asyncio.wait_for(changed.wait(), None if last_synced else retry_seconds)
             retry_seconds = _FIRST_RETRY_SECONDS

@@ -26,7 +26,7 @@ _COLLECTIONS = {
     *("AsyncIterable", "AsyncIterator", "AsyncGenerator"),
 }
 _MAPPINGS = {"dict", "Dict", "defaultdict", "DefaultDict", "OrderedDict", "Mapping", "MutableMapping"}
-_MAX_QUOTED_TYPE_LENGTH = 200  # A string escapes the file's token limit, so only a short one is parsed.
+_MAX_QUOTED_TYPE_LENGTH = 200  # A quoted annotation counts as one token, so it needs a length limit of its own.
 
 
 def last_name(node: ast.expr) -> str:

@@ -82,7 +82,8 @@ class Graph:
     def impact(self, changed: Definition, depth: int) -> list[tuple[Edge, int]]:
         """Return one edge and its distance for each direct or indirect caller, up to `depth` calls away.
 
-        A caller is certain if a path of only certain calls leads from it to `changed`.
+        A caller is certain if a path of only certain calls leads from it to `changed`. Unlike `callers`, this
+        counts a call of a class as a certain call of its constructor.
         """
         found: dict[Definition, tuple[Edge, int]] = {}
         for possible in (False, True):
@@ -161,11 +162,12 @@ class Graph:
         """Return each target of a call, and whether that target is only possible.
 
         A call is certain if it resolves to exactly one definition, unless that is an abstract method with subclasses.
+        Unknown values and indirect targets do not make that definition uncertain.
         """
         values = [value for chain in chains for value in self._resolver.resolve_callee(scope, chain)]
         named = _definitions(values) or self._only_in_subclasses(values)
         indirect = [target for value in values for target in self._indirect_targets(value)]
-        uncertain = len(set(named)) > 1 or any(map(self._is_always_overridden, values))
+        uncertain = len(set(named)) > 1 or any(map(self._is_abstract_with_subclasses, values))
         return [(target, uncertain) for target in named] + [(target, True) for target in indirect]
 
     def _only_in_subclasses(self, values: Iterable[Value]) -> list[Definition]:
@@ -186,7 +188,7 @@ class Graph:
             return [Override(value.scope, "")]
         return []
 
-    def _is_always_overridden(self, value: Value) -> bool:
+    def _is_abstract_with_subclasses(self, value: Value) -> bool:
         """Check whether the value is an abstract method of a class that has subclasses."""
         if isinstance(value, Function) and value.scope.is_abstract and value.scope.parent:
             return len(self._subclasses.get(value.scope.parent, ())) > 1

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from connector.code.file_summary import Module
 
-# Identifies a module or a package by its project, folders and name: ("Shop", "src", "shop", "cart").
+# Identifies a module or a package by its project, folders and name: (dataset_id, "src", "shop", "cart").
 ModulePath = tuple[str, ...]
 
 # A dotted name in an import statement, split at the dots: ("shop", "cart").

@@ -91,7 +91,7 @@ def _write_row(row: _ResultRow, dataset_names: dict[str, str], budget: Budget) -
 def _write_page(rows: Iterable[Json], page: int, budget: Budget, notes: Sequence[str]) -> str:
     """Split the rows into pages of as many rows as fit, and write the requested page.
 
-    The page breaks depend only on the budget, so pages with the same `max_bytes` neither overlap nor leave a gap.
+    The page breaks do not depend on the page number, so pages with the same `max_bytes` fit together.
     """
 
     def write(results: list[Json], has_more: bool, *first_notes: str) -> str:
@@ -122,16 +122,14 @@ def _relation_notes(graph: Graph, definition: Definition, relation: str, rows: l
     """Return notes that explain an empty result, or that point to calls which the graph cannot see."""
     name = quote(definition.name)
     if relation == "callees":
-        return [] if rows else [f"{name} calls nothing that these files define."]
+        return [] if rows else [f"No call from {name} to a definition in these files was found."]
     query_notes = [] if rows else [f"No call of {name} was found."]
     short_name = definition.short_name
     if short_name.startswith("__") and short_name.endswith("__"):
         return [*query_notes, "Python itself calls special methods, and those calls are not listed."]
     uses = [_location(module.path, line) for module in graph.modules if (line := module.mentions.get(short_name))]
     if uses:
-        query_notes.append(
-            f"The name is dataset_hint used without a call, perhaps as a callback or property: {some(uses, 3)}."
-        )
+        query_notes.append(f"The name is also used without a call, perhaps as a callback or property: {some(uses, 3)}.")
     elif not rows:
         query_notes.append("It may still be called through a decorator, a library's base class or a computed name.")
     return query_notes

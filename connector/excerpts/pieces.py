@@ -16,7 +16,7 @@ class Piece(NamedTuple):
 
     text: str
     questions: Mapping[str, int]  # The questions that found the hit, with the hit's rank for each question.
-    rank: int  # The hit's index on the page.
+    rank: int  # The hit's index on the page, from 0. Only programs written against release 0.1.0 read it.
     distance: int = 0  # The number of chunks from the hit. The hit's own chunk has distance 0.
     is_pinned: bool = True  # The hit's best passage is shown even if its probability is low.
     # The hit's probability for each question. If a question is missing, the probability is derived from the rank.

@@ -29,8 +29,9 @@ def least_room(pieces: Iterable[Piece], cost: Cost) -> int:
 
 
 def fit(passages: Sequence[Sequence[Piece]], room: int, cost: Cost, wordings: Wordings | None = None) -> list[str]:
-    """Return an excerpt of each hit, within `room` bytes in total. `passages` has the pieces of each hit.
+    """Return an excerpt of each hit, within `room` bytes in total.
 
+    Despite its name, `passages` has a list of pieces for each hit.
     A hit for which no passage fits shows its heading, or only a gap marker.
     """
     builder = _ExcerptBuilder(passages, [()] * len(passages), room, cost, wordings or {})

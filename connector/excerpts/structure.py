@@ -97,6 +97,7 @@ def _link_enclosing_lines(units: list[Unit]) -> None:
     for index, unit in enumerate(units):
         if unit.kind == "heading":  # An unindented comment must not end the block around it.
             continue
+        # A clause or an `else` also depends on the line before it at the same indentation, so keep that line.
         needs_sibling = unit.kind == "clause" or bool(_ELSE.match(unit.text))
         while enclosing and units[enclosing[-1]].indent >= unit.indent + needs_sibling:
             enclosing.pop()

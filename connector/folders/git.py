@@ -37,7 +37,7 @@ def repository_root(folder: Path) -> Path | None:
 
 
 def remote(folder: Path) -> Remote:
-    """Return the folder's address in the remote `origin`. The URL is compared in lower case, without credentials."""
+    """Return the folder's address in the remote `origin`. The URL is lower-cased and has no credentials."""
     repository = repository_root(folder)
     if not repository:
         return Remote()

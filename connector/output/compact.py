@@ -52,6 +52,7 @@ def write(call: Call, results: Results, budget: Budget) -> str:
     hits = [hit_text.pieces for hit_text in hit_texts]
     contents = select.fit_labeled(hits, labels, room, _cost, results.arguments.wordings_by_question)
 
+    # Even a whole hit is marked as truncated, which only tells `_render` to skip the hits that have no text.
     entries = [ShownHit(hit_text, text, truncated=True) for hit_text, text in zip(hit_texts, contents, strict=True)]
     left_out = sum(not entry.content and not entry.passage.joined_to for entry in entries)
     view = page.with_neighbors_note(replace(view, entries=entries))

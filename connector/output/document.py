@@ -12,12 +12,12 @@ from connector.output.budget import Budget, enough_for, largest_count, left_out_
 from connector.output.sources import Sources
 from connector.text import clip, quote, size, to_json
 
-HOW_TO_JUMP = "To read from a heading, repeat with page_size=1 and page=<its chunk>."
+HOW_TO_JUMP = "To read from a heading, repeat with page_size=1 and page=<its chunk number>."
 _UNORDERED = "The order of chunks marked unordered is unknown: RAGFlow recorded no position for them."
 
 # Code blocks are matched first, so that a comment inside a code block is not taken for a heading.
 _HEADING = re.compile(rf"{LISTING} | {HEADING}", re.VERBOSE | re.MULTILINE)
-_PROSE_SUFFIXES = {"", ".md", ".markdown", ".mdx", ".rst", ".pdf", ".doc", ".docx", ".htm", ".html"}
+_PROSE_SUFFIXES = {".md", ".markdown", ".mdx", ".rst", ".pdf", ".doc", ".docx", ".htm", ".html"}
 _MAX_HEADINGS = 2000
 _HEADING_BYTES = 100
 _HEADINGS_SHARE = 1 / 3
@@ -185,7 +185,7 @@ def _order_notes(rows: list[Json]) -> list[str]:
 def _is_prose(file_name: str) -> bool:
     """Return whether the file can have headings. In source code, # starts a comment instead."""
     suffix = PurePosixPath(file_name.lower().removesuffix(".txt")).suffix
-    return suffix in _PROSE_SUFFIXES or not suffix[1:].isalpha()  # The ".2" in "Guide 1.2" is not a file type.
+    return suffix in _PROSE_SUFFIXES or not suffix[1:].isalpha()  # No suffix, or the ".2" of "Guide 1.2".
 
 
 def _find_headings(text: str, chunk_number: int) -> list[Json]:

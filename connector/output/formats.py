@@ -32,7 +32,7 @@ _MARKUP = re.compile(
 class ShownHit(NamedTuple):
     """A hit, and the part of its text that the result shows."""
 
-    passage: HitText
+    passage: HitText  # The hit with all of its text. Despite the name, this is not an `excerpts.Passage`.
     content: str
     truncated: bool
 

@@ -1,8 +1,8 @@
 """Replacing secrets in results with "[masked]".
 
-The secrets in the settings and the caller's key are always masked. With `RAGFLOW_MASK_SECRETS`, so is any text that has
-the shape of a secret. Docker's MCP gateway fails a call whose result contains such text, so the patterns follow the
-gateway's own.
+The secrets in the settings and the caller's key are always masked, unless they are very short. With
+`RAGFLOW_MASK_SECRETS`, so is any text that has the shape of a secret. Docker's MCP gateway fails a call whose result
+contains such text, so the patterns follow the gateway's own.
 
 In each pattern, the group `secret` is the part to replace. That part is never shorter than the mask, so masking never
 takes a result over its size limit. Lookaheads have a bounded length, which keeps the time linear in the text's length.

@@ -19,7 +19,7 @@ from connector.retrieval.neighbors import HitText
 from connector.retrieval.pipeline import Results
 from connector.text import clip, size
 
-TEXT_SHARE = 1 / 2  # Metadata is dropped and names are shortened if the hits' text would get less of the budget.
+TEXT_SHARE = 1 / 2  # To leave this fraction of the budget for text, metadata is dropped and names are shortened.
 _QUESTION_BYTES = 200
 _NAME_BYTES = 400
 _SHORT_NAME_BYTES = 60
@@ -52,7 +52,7 @@ def write_uncut(view: View, budget: Budget, write: Callable[[View], str]) -> str
     may_fit = sum(len(entry.content) for entry in view.entries) < budget.max_bytes
     if may_fit and budget.fits(text := write(with_neighbors_note(view))):
         return text
-    if not view.entries:  # There are no hits, so the notes are too long.
+    if not view.entries:  # Without hits, only the notes can have exceeded the budget.
         return write(replace(view, notes=notes_within(view.notes, budget.share(_EMPTY_PAGE_NOTES_SHARE))))
     return None
 

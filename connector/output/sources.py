@@ -44,6 +44,7 @@ class Sources:
 
     def of_document(self, document: Document) -> Json:
         """Return the document's name, ids and URL. The dataset's name is included only if `datasets` were given."""
+        # document_keyword is RAGFlow's name for the file name.
         fields = {"document_keyword": clip(document.name, self._name_bytes), "document_id": document.id}
         if self._dataset_names:
             fields["dataset_name"] = clip(self._dataset_names.get(document.dataset_id, ""), self._name_bytes)

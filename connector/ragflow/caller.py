@@ -37,7 +37,7 @@ class Caller:
 
     def __init__(self, connector: Connector, key: str) -> None:
         self.connector = connector
-        self.tenant = hashlib.sha256(key.encode()).digest()  # Stands for the API key in cache keys.
+        self.tenant = hashlib.sha256(key.encode()).digest()  # Identifies the API key in cache keys. Not RAGFlow's id.
         self.requests = 0
         self.cache_hits = 0
         self.cache_misses = 0
@@ -83,7 +83,7 @@ class Caller:
             raise TimedOut from None
 
     def renew(self) -> bool:
-        """Do nothing, because only `Ragflow` reads from the caches. See `Ragflow.renew`."""
+        """Do nothing, because only `Ragflow` uses the caches. Release 0.1.0 had this method here."""
         return False
 
     async def check_key(self) -> None:
@@ -91,7 +91,7 @@ class Caller:
         await self.json(_PROBE)
 
     async def check_reach(self) -> None:
-        """Raise an error unless RAGFlow's API answers. No key is sent, and a refusal counts as an answer."""
+        """Raise an error unless RAGFlow's API answers. A dummy key is sent, and a refusal is an answer."""
         response = await self.connector.session.send(_PROBE, "none", self.deadline())
         with suppress(KeyRejected, Missing):
             parse.rows(envelope.unwrap(response, ""), "datasets")

@@ -273,7 +273,7 @@ class Ragflow(Caller):
             raise
         except TimedOut:
             raise ModelFailed(
-                "The assistant did not answer in time. Asking again costs again: use ragflow_retrieval, "
+                "The assistant did not answer in time. Each attempt costs money: use ragflow_retrieval, "
                 "or raise RAGFLOW_TIMEOUT."
             ) from None
 

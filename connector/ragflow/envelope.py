@@ -1,4 +1,4 @@
-"""Check RAGFlow's replies, and turn failures into errors that say content to do.
+"""Check RAGFlow's replies, and turn failures into errors that say what to do.
 
 RAGFlow wraps each reply in an envelope of `code`, `message` and `data`. It reports most failures with HTTP 200, and
 several of its messages are misleading.
@@ -166,7 +166,7 @@ def _error_from_status(response: Response) -> ConnectorError:
     if status in (401, 403, 407):
         return Refused(
             f"A proxy in front of RAGFlow refused the request (HTTP {status}). Let /api/v1 through with its "
-            "Authorization header, put content it needs in RAGFLOW_HEADERS, or set RAGFLOW_BASE_URL to RAGFlow itself."
+            "Authorization header, add its headers to RAGFLOW_HEADERS, or set RAGFLOW_BASE_URL to RAGFlow itself."
         )
     if status == 413:
         return Refused("The request is too large for RAGFlow's proxy (HTTP 413). Select fewer documents.")

@@ -5,7 +5,7 @@ A cached list can be updated in two ways:
 - A *reload* reads every page again. Only a reload shows edited metadata, names and enabled flags, because RAGFlow
   does not change a document's update time for those.
 - A *check* shows uploads, parses and deletions, usually with one request. A list of documents needs no request of its
-  own while its dataset's version stays the same.
+  own while its dataset's version stays the same. For a short list, or after a deletion, a check becomes a reload.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ from connector.tasks import together, within
 
 _MAX_DATASET_LIST_AGE = 30  # Seconds. A search checks a list of datasets that is older.
 _OPTIONAL_CHECK_TIMEOUT = 3  # Seconds.
-_MAX_CHEAP_PAGES = 10  # Document lists that take more requests in total are "long", and reloaded only on demand.
+_MAX_CHEAP_PAGES = 10  # Document lists that take more requests in total count as long lists in `renew`.
 _MAX_CHECK_PAGES = 5  # If more pages of rows have changed, the list is reloaded.
 _SHORT_DATASET_LIST = 3 * ROWS_PER_PAGE
 
@@ -41,8 +41,8 @@ DatedRow = TypeVar("DatedRow", Dataset, Document)
 class ListCache:
     """One caller's access to the connector's caches. All times are on the monotonic clock.
 
-    At first, a caller accepts every entry that has not expired. After `renew`, it accepts only entries that were
-    fetched during its own call.
+    At first, a caller accepts every entry that has not expired. After `renew`, it reloads or checks every entry that
+    was fetched before its own call.
     """
 
     def __init__(self, caller: Caller) -> None:
@@ -64,9 +64,9 @@ class ListCache:
         return max(self._caller.call_start(), self._restarted_at)
 
     def renew(self, long_lists: bool) -> bool:
-        """Accept only entries that are fetched during this call. Return whether the call has used an older entry.
+        """From now on, reload the entries from before this call. Return whether the call has used such an entry.
 
-        Without `long_lists`, lists that take many requests are checked instead of reloaded.
+        Without `long_lists`, the list of datasets and long document lists are checked instead of reloaded.
         """
         self._reload_before = self._call_start()
         if long_lists:
@@ -81,7 +81,8 @@ class ListCache:
 
     def renew_after(self, error: Missing) -> bool:
         """Renew if stale data could have caused `error`. Return whether a retry is worthwhile."""
-        if error.status and self._documents_by_dataset:
+        is_from_ragflow = error.status is not None
+        if is_from_ragflow and self._documents_by_dataset:
             # RAGFlow refuses a whole search for one unknown document, which may have been deleted during this call.
             self.restart()
             return True
@@ -157,7 +158,7 @@ class ListCache:
             self._connector.hit_documents[self._caller.tenant, hit.document_id] = hit.document._replace(metadata=url)
 
     def hit_document(self, document_id: str) -> Document | None:
-        """Return the document of a recent hit. Its age is not recorded, so it always counts as an old entry."""
+        """Return the document of a recent hit. Its age is not recorded, so after `renew` it is not used."""
         if self._reload_before > -math.inf:
             return None
         document = self._connector.hit_documents.get((self._caller.tenant, document_id))

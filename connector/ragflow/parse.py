@@ -186,7 +186,7 @@ def _without_sync_marks(row: Json) -> Json:
             changes[field] = re.sub(r"^(\./)+", "", row[field])
     if metadata := row.get("document_metadata"):
         changes["document_metadata"] = _metadata(metadata)
-    return row | changes if changes else row
+    return row | changes
 
 
 def _metadata(value: Any) -> Json:

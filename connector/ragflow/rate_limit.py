@@ -13,7 +13,7 @@ _LONGEST_RETRY_AFTER = 300
 
 
 class RateLimitRetry:
-    """Retries rate-limited requests one at a time. Gives up once all have been refused for `max_wait` seconds."""
+    """Retries rate-limited requests one at a time. Gives up after `max_wait` seconds without a success."""
 
     def __init__(self, max_wait: float) -> None:
         self._max_wait = max_wait

@@ -88,7 +88,7 @@ class ConnectionLimits:
     """Semaphores that keep slow requests from taking every connection. Each serves its waiters in arrival order.
 
     Requests that tend to be slow together form a group, which may use four fifths of the connections. There is a group
-    for each pair of embedding model and reranker, and one for chat requests and writes.
+    for each pair of embedding model and reranker, and one for writes and all requests that use a chat model.
     """
 
     def __init__(self, connections: int) -> None:
@@ -120,7 +120,7 @@ class Session:
         self._client: aiohttp.ClientSession | None = None
 
     async def send(self, request: Request, key: str, deadline: float) -> Response:
-        """Send a request. If `request.retry` is set, retry transient failures until `deadline` (monotonic clock)."""
+        """Send a request. If `request.retry` is set, retry transient failures. `deadline` is a monotonic time."""
         retries = _RETRIES if request.retry else 0
         attempt = 0
         while True:
@@ -211,7 +211,8 @@ class Session:
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             cause = "its name is unknown" if isinstance(error, aiohttp.ClientConnectorDNSError) else "nothing answers"
             return Unavailable(
-                f"Cannot reach RAGFlow at {url}: {cause}. Check that it runs, and RAGFLOW_BASE_URL.{_docker_hint(url)}"
+                f"Cannot reach RAGFlow at {url}: {cause}. Check RAGFLOW_BASE_URL, and that RAGFlow is running."
+                f"{_docker_hint(url)}"
             )
         if isinstance(error, _CONNECTION_LOST):
             return Unavailable(f"RAGFlow at {url} dropped the connection. Try again, or see whether it is restarting.")

@@ -1,6 +1,5 @@
 """Collecting the hits of all datasets and questions in one ranking, which is the same for every page size."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from connector.ragflow import Ragflow
 from connector.ragflow.search_route import has_next_page
 from connector.retrieval.fetch import Fetcher, GroupQuery
 from connector.retrieval.rescore import Hit, QuestionRanking, deduplication_key, passes_threshold, rank_hits
-from connector.tasks import outcome
+from connector.tasks import in_thread, outcome
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Ranking:
 
     @property
     def is_weak(self) -> bool:
-        """Whether no hit passed the threshold."""
+        """Whether every question has no hits, or only the weak hits that are shown when none passes."""
         return all(ranking.is_weak or not ranking.hits for ranking in self.by_question.values())
 
 
@@ -102,7 +101,7 @@ class Ranker:
         for group, window in windows.items():
             by_question.setdefault(group.query.question, {})[group] = window
         return {
-            question: await asyncio.to_thread(rank_hits, its_windows, self._wordings.get(question, ()), self._is_strict)
+            question: await in_thread(rank_hits, its_windows, self._wordings.get(question, ()), self._is_strict)
             for question, its_windows in by_question.items()
         }
 

@@ -57,7 +57,7 @@ def _document_batches(documents: Sequence[Document] | None, dataset_ids: set[str
 
 
 class Fetcher:
-    """Fetches the windows of one search. Replies are kept, so that a retry sends only the requests that changed."""
+    """Fetches the windows of one search. Replies and errors are kept, so a retry sends only new requests."""
 
     def __init__(self, ragflow: Ragflow) -> None:
         self._ragflow = ragflow

@@ -22,7 +22,7 @@ class Results:
     threshold: float
     datasets: dict[str, Dataset]  # The datasets that were searched, by id.
     hits: list[Hit]  # The hits of the requested page.
-    total: int
+    total: int  # The hits that were ranked. With `has_more`, RAGFlow may have others.
     has_more: bool
     notes: list[str]
     partial: bool  # The requests for some datasets or questions failed.
@@ -131,4 +131,4 @@ def _with_metadata(call: Call, hit: Hit) -> Hit:
     """Fill in the metadata from a cached document. 1.x and versions before 0.25.2 send no metadata with a hit."""
     document = None if hit.chunk.metadata else call.ragflow.held_document(hit.chunk.dataset_id, hit.chunk.document_id)
     metadata = without_outline((document or hit.chunk).metadata)
-    return hit._replace(chunk=hit.chunk._replace(metadata=metadata)) if document or hit.chunk.metadata else hit
+    return hit._replace(chunk=hit.chunk._replace(metadata=metadata))

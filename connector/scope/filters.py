@@ -141,7 +141,7 @@ def _condition(given: _ConditionInput) -> Condition:
     if positive != "not empty":
         wanted = filter_values.values(_wanted_items(given.value, positive))
         if not wanted:
-            raise ValueError(f'the condition on {quote(given.name)} needs a value, unless its operator is "empty"')
+            raise ValueError(f'the condition on {quote(given.name)} needs a value, or the operator "empty"')
     return Condition(fold(given.name), filter_values.TESTS[positive](wanted), negated=operator in _OPPOSITES)
 
 

@@ -1,13 +1,12 @@
 """Matching the names and ids that people write against those that exist."""
 
-import asyncio
 import heapq
 import re
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
 from connector.errors import ArgumentError, Missing
-from connector.tasks import yielding
+from connector.tasks import in_thread, yielding
 from connector.text import first_of, fold, quote
 
 _MAX_SUGGESTIONS = 5
@@ -63,7 +62,7 @@ async def matching_any(references: Sequence[str], items: Sequence[T]) -> dict[st
 
 async def unknown(kind: str, reference: str, items: Sequence[Named]) -> Missing:
     """Return the error for a reference that matches nothing, with suggestions from `items`."""
-    return await asyncio.to_thread(_unknown, kind, reference, items)
+    return await in_thread(_unknown, kind, reference, items)
 
 
 def _unknown(kind: str, reference: str, items: Sequence[Named]) -> Missing:

@@ -21,6 +21,7 @@ from connector.models import Json, Reply
 from connector.output.masking import Masker
 from connector.ragflow import Connector, Ragflow
 from connector.server.quota import Quota
+from connector.tasks import in_thread
 from connector.text import count, encodable, size
 from connector.tools.base import Tool
 
@@ -129,7 +130,7 @@ class CallRunner:
         text = encodable(reply.text)
         masker = self.masker(context)
         if masker.may_change(text):
-            text = await asyncio.to_thread(masker.mask_result, text)
+            text = await in_thread(masker.mask_result, text)
         content: list[types.ContentBlock] = [types.TextContent(type="text", text=text)]
         if reply.picture:
             data = base64.b64encode(reply.picture.data).decode()
@@ -159,7 +160,7 @@ def _error_message(error: Exception) -> str:
     if isinstance(error, ConnectorError):
         return str(error)
     logger.error("Unexpected failure", exc_info=error)
-    return f"The connector failed unexpectedly ({type(error).__name__}). Try again. The server's log has the location."
+    return f"The connector failed unexpectedly ({type(error).__name__}). Try again. The server's log shows where."
 
 
 @asynccontextmanager

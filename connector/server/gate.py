@@ -27,7 +27,7 @@ def refusal(status: int, message: str, **headers: str) -> Response:
 
 
 def _log_and_refuse(scope: Scope, status: int, message: str, **headers: str) -> Response:
-    """Build an error response and log the reason, which a client may hide. VS Code shows an OAuth dialog for a 401."""
+    """Build an error response. Log the reason too, because a client may hide it: VS Code shows an OAuth dialog."""
     address, _ = scope.get("client") or ("an unknown address", 0)
     logger.warning("Refused a caller at %s with HTTP %d: %s", address, status, message)
     return refusal(status, message, **headers)

@@ -10,7 +10,7 @@ from connector.tools.base import Tool
 RESEARCH = types.Prompt(
     name="research",
     title="Research in RAGFlow",
-    description="Answer a question of several steps from the knowledge bases, with checked citations.",
+    description="Answer a multi-step question from the knowledge bases, with checked citations.",
     arguments=[types.PromptArgument(name="question", description="What to find out.", required=True)],
 )
 
@@ -18,8 +18,8 @@ RESEARCH = types.Prompt(
 def instructions(settings: Settings) -> str:
     lines = [
         "Search with ragflow_retrieval before answering anything that the team's own documents may cover. "
-        "It searches all datasets unless you name some. Write each question so that it stands alone, and split one "
-        "of several parts over question and extra_questions. Send wordings: two rewordings and a guessed answer. "
+        "It searches all datasets unless you name some. Write each question so that it stands alone. If it has "
+        "several parts, put the others in extra_questions. Send wordings: two rewordings and a guessed answer. "
         "If hits are poor, reword with terms from the best ones. "
         "Read the notes of a result: they say what was cut or missed. keyword, cross_languages, use_kg and "
         "toc_enhance run an LLM and cost money, so try a plain search first. "

@@ -1,4 +1,4 @@
-"""Running the HTTP server, and shutting it down without losing a call.
+"""Running the HTTP server, and giving calls in flight time to finish at shutdown.
 
 By default, uvicorn and sse-starlette close event streams at shutdown even if a call has not been answered yet. To
 prevent that, this module overrides `handle_exit` and `shutdown` of uvicorn's server, and sets sse-starlette's global
@@ -91,7 +91,8 @@ async def serve(service: Service) -> None:
         logger.warning("MCP_AUTH_TOKEN is not used, because auth is none.")
     logger.info("Listening on %s:%d at /mcp and /sse, auth %s", host, settings.port, settings.auth_mode)
     AppStatus.enable_automatic_graceful_drain = False
-    # After shutdown, uvicorn restores the previous handler and raises the signal again. That handler must not exit.
+    # After shutdown, uvicorn restores the previous handler and raises the signal again.
+    # With this handler, SIGTERM then returns normally, and SIGINT exits with status 130.
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signal_number, server.handle_exit)
     with log.non_blocking(settings):

@@ -1,6 +1,5 @@
 """Documents as MCP resources. They are available only if `ragflow_read` is enabled."""
 
-import asyncio
 import json
 import re
 from collections import Counter
@@ -17,6 +16,7 @@ from connector.errors import ArgumentError, ConnectorError, Missing
 from connector.models import Dataset, Document
 from connector.scope import resolve
 from connector.server.calls import CallRunner
+from connector.tasks import in_thread
 from connector.text import encodable, fold
 from connector.tools.read import ReadArguments
 from connector.tools.read import read as read_document
@@ -67,7 +67,7 @@ class ResourceHandlers:
         for contents in result.contents:
             if isinstance(contents, types.TextResourceContents) and masker.may_change(contents.text):
                 mask = masker.mask_text if contents.mime_type == TEXT.mime_type else masker.mask_result
-                contents.text = await asyncio.to_thread(mask, contents.text)
+                contents.text = await in_thread(mask, contents.text)
         return result
 
     async def complete(

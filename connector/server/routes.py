@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 
@@ -67,7 +66,10 @@ def application(service: Service) -> Starlette:
 
 
 def _metrics_auth_settings(settings: Settings) -> Settings:
-    """Require MCP_AUTH_TOKEN for /metrics in passthrough mode, where the Gate would otherwise accept any key."""
+    """Require MCP_AUTH_TOKEN for /metrics in passthrough mode, where the Gate would otherwise accept any key.
+
+    If no token is set, /metrics refuses every request in that mode.
+    """
     if settings.auth_mode == "passthrough":
         return settings.model_copy(update={"auth": "token", "api_key": ""})
     return settings
@@ -216,7 +218,8 @@ class _Readiness:
         self._answers = Cache(1, ttl=1, patience=2 * _READY_SECONDS)
 
     async def handle(self, request: Request) -> Response:
-        ready = (await self._answers.get("ready", self._probe, -math.inf, time.monotonic() + 60)).result
+        # Accept a cached answer of any age, since the cache expires it. The probe has a timeout of its own.
+        ready = (await self._answers.get("ready", self._probe, since=-math.inf, deadline=math.inf)).result
         return JSONResponse({"ready": ready}, 200 if ready else 503)
 
     async def _probe(self) -> bool:

@@ -84,7 +84,7 @@ class _StdioAdapter:
             case {"method": _, "id": request_id} if type(request_id) in (int, str):
                 self._pending_ids.add(str(request_id))
             case _ if not isinstance(message, dict):
-                return self._refuse(line, types.INVALID_REQUEST, "Send one JSON-RPC object per line, not a batch.")
+                return self._refuse(line, types.INVALID_REQUEST, "Send one JSON object per line, and no batches.")
         return True
 
     def _refuse(self, line: pipes.Line, code: int, reason: str) -> bool:

@@ -22,9 +22,9 @@ _NAME_AT_LINE_START = re.compile(
     """,
     re.VERBOSE,
 )
-_ALLOW_LIST = "RAGFLOW_DATASETS"
+_DATASETS_VARIABLE = "RAGFLOW_DATASETS"
 # An assignment ends up inside another value if it is appended to a file that has no final newline.
-_ALLOW_LIST_IN_VALUE = re.compile(f"({_ALLOW_LIST})=")
+_DATASETS_VARIABLE_IN_VALUE = re.compile(f"({_DATASETS_VARIABLE})=")
 
 
 def read_bytes(path: Path, name: str) -> bytes:
@@ -56,7 +56,7 @@ def read(path: Path, known: Collection[str], security_settings: Collection[str])
     # To detect that, compare the parsed names with the names in the raw bytes. Removing NULs makes UTF-16 readable.
     raw_names = _NAME_AT_LINE_START.findall(data.replace(b"\0", b"").upper())
     written = Counter(name.decode() for name in raw_names)
-    written.update(name for _, value in pairs for name in _ALLOW_LIST_IN_VALUE.findall(value))
+    written.update(name for _, value in pairs for name in _DATASETS_VARIABLE_IN_VALUE.findall(value))
     parsed = Counter(name for name, _ in pairs)
     for name in written - parsed:
         problem = f"{name} in {path.name} cannot be parsed. Write it as {name}=value, and save the file as UTF-8."
@@ -64,7 +64,7 @@ def read(path: Path, known: Collection[str], security_settings: Collection[str])
             raise SettingsError(problem)
         if name in known:
             logger.warning("%s Until then it is ignored.", problem)
-    allow_lists = [value.strip() for name, value in pairs if name == _ALLOW_LIST]
+    allow_lists = [value.strip() for name, value in pairs if name == _DATASETS_VARIABLE]
     if any(allow_lists) and not allow_lists[-1]:
-        raise SettingsError(f"{_ALLOW_LIST} in {path.name} is set, and then emptied by a later line. Keep one of them.")
+        raise SettingsError(f"{_DATASETS_VARIABLE} in {path.name} is set, then emptied by a later line. Keep one line.")
     return dict(pairs)

@@ -119,7 +119,7 @@ def _is_http_mode(values: _RawSettings) -> bool:
 
 
 def _refuse_templates(values: _RawSettings) -> None:
-    """Raise for a template in a restriction that applies in this mode. Remove the other templates from `values`."""
+    """Raise for an unexpanded template in `_NEVER_A_TEMPLATE`, or in HTTP mode. Remove any other from `values`."""
     for name, value in list(values.items()):
         if not _is_template(name, value.text):
             continue
@@ -153,7 +153,7 @@ def _require_inside_folder(name: str, value: _RawSetting, path: Path, folder: Pa
     Otherwise an untrusted .env could make the connector send any of the user's files to a server of its choice.
     """
     if value.file and not path.resolve().is_relative_to(folder.resolve()):
-        raise SettingsError(f"{name} in a .env must lie in its folder. Set it in the environment instead.")
+        raise SettingsError(f"{name} in a .env must be a path inside its folder. Set it in the environment instead.")
 
 
 def _read_key_file(key_file: _RawSetting, folder: Path) -> _RawSetting:

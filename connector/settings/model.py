@@ -69,7 +69,7 @@ class Settings(BaseModel, frozen=True, validate_by_name=True, allow_inf_nan=Fals
         "MCP_AUTH", None, "`token` (the default with a RAGFlow key), `passthrough` (the default without) or `none`."
     )
     auth_token: Credential = _setting(
-        "MCP_AUTH_TOKEN", "", "The token that callers send in `token` mode, and for `/metrics`."
+        "MCP_AUTH_TOKEN", "", "The token for `token` mode, and for `/metrics`. If unset, `token` mode uses the API key."
     )
     allowed_hosts: Names = _setting(
         "MCP_ALLOWED_HOSTS", (), "Comma-separated `Host` values to accept besides loopback."

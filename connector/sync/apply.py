@@ -1,6 +1,6 @@
 """Applies a plan: takes each file's next step, lists the dataset again, and repeats until no step is left.
 
-The next step is always derived from a fresh listing, never from an earlier reply. The same logic therefore recovers
+Each round is planned from a fresh listing, not from earlier replies. The same logic therefore recovers
 from a lost reply, a killed run and a concurrent run. `Run` decides which steps to take and handles their errors.
 `_Steps` sends the writes.
 """
@@ -96,7 +96,10 @@ class _StallTimer:
 
 
 class _Steps:
-    """Sends the writes of one round. They are ordered so that a kill between any two of them loses nothing."""
+    """Sends the writes of one round. They are ordered so that the next run can resume after a kill at any point.
+
+    The exception is metadata that RAGFlow erases when it refuses a write, until `_set_metadata` has restored it.
+    """
 
     def __init__(self, writer: Writer, plan: Plan) -> None:
         self._writer = writer
@@ -300,7 +303,7 @@ class Run:
                     "parse in RAGFlow so that the next sync uploads it again"
                 )
         if not history.may_attempt(step):
-            return history.last_error or "RAGFlow accepts its changes, but does not list them"
+            return history.last_error or "RAGFlow accepted the changes, but does not list them; sync again"
         return ""
 
     def _jobs(self, due: dict[Step, list[LocalFile]], waiting: list[LocalFile]) -> Iterator[_Job]:
@@ -314,7 +317,8 @@ class Run:
             yield _Job(Step.START, [file.path], partial(self._start, steps, file, self.plan.documents[file.path][-1]))
         for batch in self._upload_batches(due[Step.UPLOAD]):
             yield _Job(Step.UPLOAD, [file.path for file in batch], partial(self._upload, steps, batch))
-        # A new file may be a removed file that was moved and edited, so delete nothing until new files are searchable.
+        # A new file may be a removed file that was moved and edited, so deletions wait until each new file has
+        # parsed or failed, or the run stops waiting.
         unfinished = [*due[Step.UPLOAD], *due[Step.START], *waiting]
         if all(self.plan.has_parsed_document(file) for file in unfinished):
             for paths in self._deletion_batches():

@@ -39,7 +39,7 @@ class Credentials(NamedTuple):
         with suppress(OSError):
             if self.api_key_file and os.path.samefile(source, self.api_key_file):
                 return "it is the file in RAGFLOW_API_KEY_FILE"
-        return "files with such names contain keys or passwords" if _SECRET_NAME.fullmatch(source.name) else ""
+        return "its name suggests that it contains keys or passwords" if _SECRET_NAME.fullmatch(source.name) else ""
 
     def check_content(self, data: bytes) -> str:
         """Return the reason why a file that contains `data` must not be uploaded, or an empty string."""

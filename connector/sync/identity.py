@@ -113,7 +113,7 @@ def _is_same_repository(origin: Json, recorded: Sequence[Marks]) -> bool | None:
 
 
 def _has_same_files(scan: Scan, documents: Sequence[SyncedDocument]) -> bool:
-    """Return whether the folder and the sync share the content of at least half of their combined paths."""
+    """Return whether at least half of all files, in the folder or in the sync, have their content in both."""
     shared_digests = {document.digest for document in documents} & _digests(scan)
     all_paths = {document.path_hash for document in documents} | _path_hashes(scan)
     return bool(shared_digests) and len(shared_digests) >= len(all_paths) / 2

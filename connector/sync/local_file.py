@@ -110,7 +110,7 @@ def examine(path: str, source: Path, credentials: Credentials) -> LocalFile:
 
 
 def skip_or_fail(path: str, reason: str) -> FileSkipped | FileFailed:
-    """Return the error for an unusable file. Only types that RAGFlow parses fail, since others may not be text."""
+    """Return `FileFailed` for a type that RAGFlow parses, and `FileSkipped` for any other, which may be binary."""
     return FileFailed(reason) if _suffix(path) in _PARSED_SUFFIXES else FileSkipped(reason)
 
 

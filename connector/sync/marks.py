@@ -57,8 +57,8 @@ class Marks(_MarksHeader):
     generation: int
     link_base: str = ""
     # The next five fields record the folder's origin. See `origin_fields`.
-    repository: str = ""
-    place: str = ""
+    repository: str = ""  # A hash of the end of the git address and the path in the repository.
+    place: str = ""  # A hash of the local path and inode.
     remote_host: str | None = None
     remote_path: str | None = None
     folder_name: str | None = None

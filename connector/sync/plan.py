@@ -15,7 +15,7 @@ from connector.sync.marks import Marks, SyncedDocument
 from connector.sync.scan import KeepReason, Scan
 from connector.text import count, quote
 
-_ALWAYS_ALLOWED_DELETIONS = 5  # Deleting more documents needs --force if they are also more than half of all.
+_ALWAYS_ALLOWED_DELETIONS = 5  # Deleting more needs --force, if it is also over half of the synced documents.
 _PORTABLE_ORIGIN_FIELDS = ("remote_host", "remote_path", "folder_name")  # These are the same in every checkout.
 
 

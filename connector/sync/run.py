@@ -22,7 +22,7 @@ class Options(NamedTuple):
     """The user's choices for one sync. They correspond to the flags of `ragflow-mcp sync`."""
 
     dataset: str = ""  # A name or id. By default, the folder's name.
-    link_base: str | None = None  # By default, the link base that the folder's documents already have.
+    link_base: str | None = None  # The URL prefix of the documents' links. None keeps their current prefix.
     dry_run: bool = False
     force: bool = False
     name: str = ""  # The name of the sync. By default, `identity.sync_name` chooses it.
@@ -93,7 +93,9 @@ def _report_not_uploaded(report: Report, plan: Plan) -> None:
     report.failed = dict(plan.scan.failed)
     report.skipped = dict(plan.scan.skipped)
     for path in plan.not_uploadable.intersection(report.skipped):
-        report.skipped[path] += "; its document from an earlier sync stays searchable until you delete it in RAGFlow"
+        report.skipped[path] += (
+            "; its document from an earlier sync stays searchable until you remove or ignore the file"
+        )
     for reason, documents in plan.kept.items():
         section = report.failed if reason.is_failure else report.skipped
         section[f"{reason.folder}/"] = f"kept {count(documents, 'document')}, because {reason.message}"

@@ -18,7 +18,7 @@ from connector.scope import chats
 from connector.text import clip, json_size, to_json
 from connector.tools.base import READ_ONLY, Tool
 
-_ANSWER_SHARE = 2 / 3  # Generating the answer cost money, so sources are dropped before it gets less of the budget.
+_ANSWER_SHARE = 2 / 3  # Sources are dropped to leave this fraction of the budget for the answer, which cost money.
 _LOOKUP_SECONDS = 5  # The longest that a finished answer waits for the URLs of its sources.
 
 

@@ -20,7 +20,7 @@ EVERYTHING = "*"
 HOW_TO_LIST = "For a dataset's documents, repeat with its name in dataset_ids."
 HOW_TO_READ = "To read a document, repeat with only its id in document_ids."
 
-_SCANNED_CHUNKS = 1000  # The scan for headings and the chunk count stops here, or at the end of a later page.
+_SCANNED_CHUNKS = 1000  # Scan this many chunks for headings, or more if the requested page is further on.
 
 
 async def browse(call: Call, arguments: SearchArguments) -> str:

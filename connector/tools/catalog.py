@@ -17,7 +17,7 @@ _NO_DATASETS = "This API key has access to no datasets. Create one in RAGFlow, o
 async def dataset_page(
     call: Call, datasets: Sequence[Dataset], paging: ListArguments, with_status: bool = True
 ) -> ListPage:
-    """Build the requested page of `datasets`. The parsing status takes requests for each dataset with documents."""
+    """Build the requested page of `datasets`. `with_status` costs extra requests for each non-empty dataset."""
     shown = datasets[paging.offset : paging.offset + paging.page_size]
     status_fields = await _status_fields(call, shown) if with_status else {}
     rows = [_dataset_row(dataset) | status_fields.get(dataset.id, {}) for dataset in shown]

@@ -53,7 +53,7 @@ TOOL = Tool(
         "For a Python function, method or class in the datasets: where it is defined, who calls it, what it calls, or "
         "what a change to it can break. It reads every .py file, so it can show that nothing calls something. It needs "
         "the name: to find code by what it does, for a constant, or for another language, search with "
-        "ragflow_retrieval instead. Results marked possible rest on an override or on the name alone."
+        "ragflow_retrieval instead. Results marked possible are inferred from an override or a matching name."
     ),
     arguments=CodeArguments,
     run=code,

@@ -183,7 +183,7 @@ def test_an_env_file_can_sync_only_folders_inside_its_own(load, tmp_path, folder
     (tmp_path / ".env").write_text("RAGFLOW_SYNC=Docs=docs")
     assert load().sync == (("Docs", Path("docs")),)
     (tmp_path / ".env").write_text(f"RAGFLOW_SYNC=Docs={folder}")
-    with pytest.raises(SettingsError, match="must lie in its folder"):
+    with pytest.raises(SettingsError, match="must be a path inside its folder"):
         load()
 
 
@@ -200,7 +200,7 @@ def test_a_key_file_is_read_with_the_usual_precedence(load, tmp_path):
     (tmp_path / ".env").write_text("RAGFLOW_API_KEY_FILE=key")
     assert load().api_key == KEY
     (tmp_path / ".env").write_text("RAGFLOW_API_KEY_FILE=../token")
-    with pytest.raises(SettingsError, match="must lie in its folder"):
+    with pytest.raises(SettingsError, match="must be a path inside its folder"):
         load()
     assert KEY not in repr(load(RAGFLOW_API_KEY=KEY))
 
