@@ -11,6 +11,7 @@ A cached list can be updated in two ways:
 import asyncio
 import math
 import time
+import weakref
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from functools import partial
@@ -47,7 +48,8 @@ class ListCache:
 
     def __init__(self, caller: Caller) -> None:
         self.used_old_entry = False  # Whether the call has used data that was fetched before it started.
-        self._caller = caller
+        # The caller owns this object. A reference cycle would keep the call's lists in memory long after the call.
+        self._caller: Caller = weakref.proxy(caller)
         self._connector = caller.connector
         self._restarted_at = -math.inf
         self._reload_before = -math.inf  # An entry that was fetched before this time is fetched again.

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import weakref
 
 import pytest
 
@@ -251,3 +252,13 @@ async def test_a_long_lived_ragflow_sees_new_datasets_and_documents(backend, cou
         assert [document.name for document in await ragflow.documents(new.id)] == ["new.md"]
     finally:
         await connector.close()
+
+
+async def test_a_call_releases_its_lists_without_waiting_for_the_garbage_collector(backend):
+    connector = Connector(Settings(base_url=backend.url))
+    ragflow = Ragflow.for_one_call(connector, KEY)
+    await ragflow.documents_of(await ragflow.datasets())
+    await connector.close()
+    lists = weakref.ref(ragflow.lists)
+    del ragflow
+    assert lists() is None

@@ -157,7 +157,8 @@ async def test_many_keys_filter_long_lists(keys, documents):
             document.metadata |= {"author": f"Author of {document.name}", "tags": ["pump", document.name]}
         async with watched(backend, api_key="", timeout=20) as client:
             calls = (retry_until_done(client, key, metadata_condition=NO_YEAR) for key in backend.accounts)
-            assert all(f"{documents} checked" in answer.text for answer in await asyncio.gather(*calls))
+            answers = await asyncio.gather(*calls)
+    assert [answer.text for answer in answers if f"{documents} checked" not in answer.text] == []
 
 
 @pytest.mark.parametrize("chunk_bytes", [10_000, 100_000])

@@ -78,7 +78,7 @@ async def test_200_callers_while_the_backend_fails(backend):
         assert calls_logged(server) == len(answers) + 20
         assert [line for line in server.log if " INFO " not in line and not line.startswith("tasks ")] == []
 
-    causes = ("dropped the connection", "did not answer in time", "HTTP 429", "Cannot reach")
+    causes = ("dropped the connection", "in time", "HTTP 429", "Cannot reach")
     failures = Counter(next((c for c in causes if c in a.text), a.text) for a in answers if a.failed)
     slowest = max(answer.seconds for answer in answers)
     print(f"\n{len(answers)} calls, the slowest {slowest:.1f} s of {DEADLINE}; errors: {dict(failures)}")
