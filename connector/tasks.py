@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
 
 from connector.errors import ConnectorError, TimedOut
@@ -11,7 +12,7 @@ from connector.errors import ConnectorError, TimedOut
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
-_TIME_SLICE = 0.005  # Seconds.
+_TIME_SLICE = 0.02  # Seconds.
 
 # Because of the GIL, more threads would add memory but no speed. With two, one long job does not hold up the others.
 _cpu_executor = ThreadPoolExecutor(max_workers=2, thread_name_prefix="cpu")
@@ -23,7 +24,7 @@ async def in_thread(function: Callable[[*Arguments], T], *arguments: *Arguments)
 
 
 async def yielding(items: Iterable[T]) -> AsyncIterator[T]:
-    """Iterate over `items`, and yield to the event loop every few milliseconds so that other calls can run."""
+    """Iterate over `items`, and yield to the event loop at short intervals so that other calls can run."""
     yield_at = time.monotonic() + _TIME_SLICE
     for item in items:
         yield item
@@ -42,7 +43,14 @@ async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
         return await asyncio.gather(*tasks)
     finally:
         for task in tasks:
-            task.cancel()
+            if task.cancel() or task.cancelled():
+                task.add_done_callback(_discard_exception)
+
+
+def _discard_exception(task: asyncio.Future[T]) -> None:
+    """Read a cancelled task's exception. Until then the task keeps its stack frames, which can hold a large list."""
+    with suppress(asyncio.CancelledError):
+        task.exception()
 
 
 async def outcome(job: Awaitable[T]) -> T | ConnectorError:

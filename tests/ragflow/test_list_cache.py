@@ -3,6 +3,7 @@
 import asyncio
 import random
 import weakref
+from contextlib import suppress
 
 import pytest
 
@@ -254,11 +255,20 @@ async def test_a_long_lived_ragflow_sees_new_datasets_and_documents(backend, cou
         await connector.close()
 
 
-async def test_a_call_releases_its_lists_without_waiting_for_the_garbage_collector(backend):
+@pytest.mark.parametrize("is_cancelled", [False, True])
+async def test_a_call_releases_its_lists_without_waiting_for_the_garbage_collector(backend, is_cancelled):
+    dataset = add_archive(backend, 450)
+    if is_cancelled:
+        backend.faults += [on_page(number, faults.hang) for number in (3, 4)]
     connector = Connector(Settings(base_url=backend.url))
     ragflow = Ragflow.for_one_call(connector, KEY)
-    await ragflow.documents_of(await ragflow.datasets())
-    await connector.close()
     lists = weakref.ref(ragflow.lists)
-    del ragflow
+    call = asyncio.create_task(ragflow.documents(dataset.id))
+    await until(lambda: len(backend.sent("/documents")) == 5)
+    if is_cancelled:
+        call.cancel()
+    with suppress(asyncio.CancelledError):
+        await call
+    await connector.close()
+    del ragflow, call
     assert lists() is None
