@@ -62,12 +62,20 @@ def name_lists(text: str) -> list[list[str]]:
     A real name may contain commas and brackets, so callers look up the whole text first.
     """
     if bracketed := _BRACKETED.fullmatch(text):
-        candidates = [[bracketed[1]], _COMMA.split(bracketed[1])]
+        candidates = [[bracketed[1]], _list_items(text) or _COMMA.split(bracketed[1])]
         candidates = [[_unquoted(name) for name in names] for names in candidates]
     else:
         candidates = [text.split(",")] if "," in text else []
     lists = ([name.strip() for name in names if name.strip()] for names in candidates)
     return [names for names in lists if names]
+
+
+def _list_items(text: str) -> list[str]:
+    """Return the items of a JSON list as text, with numbers as they are written. Other text gives an empty list."""
+    try:
+        return [str(item) for item in json.loads(text, parse_int=str, parse_float=str) if not absent(item)]
+    except (ValueError, RecursionError):
+        return []
 
 
 def _unquoted(text: str) -> str:

@@ -231,6 +231,7 @@ async def test_datasets_and_documents_may_be_listed_in_brackets_without_quotes(b
         ("[draft], [2024]", {"[draft]", "[2024]"}),
         ("[R&D, 2025]", {"R&D, 2025"}),
         ("[1.10, 2024]", {"1.10", "2024"}),
+        ('["R&D, 2025", 2024, null]', {"R&D, 2025", "2024"}),
     ],
 )
 async def test_a_real_name_wins_over_a_list_in_brackets(backend, argument, value, expected):

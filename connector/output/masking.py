@@ -18,8 +18,11 @@ from connector.text import to_json
 MASK = "[masked]"
 _MIN_SECRET_LENGTH = 12  # A shorter header value may also be an ordinary word, which a passage must keep.
 
-# Documents quote source code and URLs, where a word can also start after an escape such as \n or %3D.
-_WORD_START = r"(?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}) )"
+# Documents quote source code and URLs, where a word can also start after an escape such as \n, %3D or \u003d.
+# In a log, it can start after a terminal's color code.
+_WORD_START = r"""
+    (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-Fa-f]{2}) | (?<=\\u[0-9A-Fa-f]{4}) | (?<=[\[;\d]\dm) )
+"""
 _CONTAINS_DIGIT = r"(?=[\w+/=.-]{0,100}\d)"
 
 # Ordinary words end in these prefixes ("network_test_") or start with them ("ghs_classification"). So each pattern
@@ -28,16 +31,19 @@ _TOKEN_AT_WORD_START = rf"""
     {_WORD_START}
     (?P<secret>
         (?: A3T[A-Z0-9] | AKIA | AGPA | AIDA | AROA | AIPA | ANPA | ANVA | ASIA ) [A-Z0-9]{{16}} (?![A-Za-z0-9])  # AWS
-      | (?: xox[baprs]- | [spr]k_(?:test|live)_ ) [A-Za-z0-9]{{10}} [\w-]*                        # Slack, Stripe
-      | (?: LTAI | NRAK- | NRJS- | EZ[AT]K | dp\.pt\. ) [A-Za-z0-9]{{19,}}
-      | (?: gh[pousr]_ | hf_ | npm_ | ion_ ) [A-Za-z0-9]{{30,}}
+      | xox[baprs]- [A-Za-z0-9-]{{10}} [\w-]*                                                     # Slack
+      | [spr]k_(?:test|live)_ [A-Za-z0-9]{{10}} [\w-]*                                            # Stripe
+      | (?: LTAI | NRAK- | NRJS- | EZ[AT]K | dp\.pt\. ) [A-Za-z0-9]{{12,}}
+      | gh[pousr]_ [A-Za-z0-9]{{20,}}
+      | (?: hf_ | npm_ | ion_ ) [A-Za-z0-9]{{30,}}
       | (?: AIza | glpat- | FLW(?:PUB|SEC)K_TEST ) [\w-]{{12,}}
       | (?: tfp_ | duffel_(?:live|test)_ ) [\w=.-]{{43,}}
       | (?: live | test ) _ (?: [a-f0-9]{{35}} | pub_[a-f0-9]{{31}} ) \b                          # Lob
       | live_ [\w=-]{{40}} (?! [\w=-] | \.\w )                                                    # GoCardless
       | (?: ragflow | sk ) -                                                                      # RAGFlow, OpenAI
         (?= [\w-]{{0,100}} [A-Z] )  # A key mixes letter cases and digits in ways that a hyphenated title does not.
-        (?= [\w-]{{0,100}} (?: [A-Za-z0-9]{{20}} | [a-z][A-Z]+\d | \d[a-z]+[A-Z] | [a-z][A-Z]{{2,}}[a-z] ) )
+        (?= [\w-]{{0,100}} (?: [A-Za-z0-9]{{20}} | [a-z][A-Z]+\d | \d[a-z]+[A-Z] | [a-z][A-Z]{{2,}}[a-z]
+          | [A-Z]\d+[a-zA-Z]+\d | [A-Z][a-z][A-Z][a-z][A-Z] ) )
         [\w-]{{32,}}
     )
 """
@@ -48,9 +54,10 @@ _TOKEN_ANYWHERE = r"""
           | packagist_[ou][ru]t_ | rubygems_ | lin_api_ | xkeysib- | p8e- | pul-
         ) [A-Za-z0-9]{22} [\w-]*
       | (?: eyJrIjoi | pypi-AgE | dckr_pat_ | fio-u- | atlasv1\. ) [\w=-]{27,}
-      | (?: pscale_(?:pw|tkn)_ | dt0c01\. ) [\w.-]{43,}
+      | (?: pscale_(?:pw|tkn)_ | dt0c01\. ) [\w.-]{32,}
+      | AKIA [A-Z0-9]{16} (?![A-Za-z0-9])                    # AWS
       | SG\. [\w.-]{66}                                      # SendGrid
-      | pk\. [A-Za-z0-9]{60} [\w.-]* (?<!\.)                 # Mapbox
+      | pk\. (?: eyJ | [A-Za-z0-9]{40} ) [\w.-]{20,} (?<!\.) # Mapbox
       | SK [0-9a-fA-F]{32}                                   # Twilio
       | dapi [a-h0-9]{32}                                    # Databricks
       | hooks\.slack\.com/services/ [A-Z] [\w+/]{10,}
@@ -75,20 +82,23 @@ _PRIVATE_KEY_LINE = rf"""
 _SEPARATOR = r"""(?: [\s:=：>|"'“”‘’`*\\\[] | </?[a-z][^<>]{0,100}> ){1,100}+"""
 _NAMED_VALUE = rf"""
     (?: (?:api|access|secret|account|private|aws) \\? [_ -]? key | dockerconfigjson | dockercfg
-      | (?: secret | token | password ) (?![ \n]+\w)  # In a sentence, the next word is not a value.
+      | (?: secret | token | password ) (?![ \n]+(?!is\b)\w)  # In a sentence, the next word is not a value.
     )
+    (?: `? [ ]is (?= :? [ ] [`"'“] ) )?  # As in: The key is `value`.
     {_SEPARATOR} {_CONTAINS_DIGIT}
-    (?= [\w+/=-]{{0,100}} [a-z0-9+/]{{16}} | [0-9a-f]{{8}} (?:-[0-9a-f]{{4}}){{4}} )  # A random string or a UUID,
-    (?! [\w+/=-]{{0,100}}+ (?: \(\w | \.\w{{1,15}}\b ) )                               # not a function or a file name.
-    (?P<secret> [\w+/=-]{{20,}} (?:\.[\w-]{{16,}})* )
+    (?= [\w+/=-]{{0,100}} (?: [a-z0-9+/]{{16}} | [a-z]\d+[a-z]+\d )                    # A random string
+      | [0-9a-f]{{8}} (?:-[0-9a-f]{{4}}){{4}} )                                        # or a UUID,
+    (?! [\w+/=-]{{0,100}}+ (?: \(\w | \.\w{{1,15}}\b (?!\.[\w-]{{20}}) ) )             # but not a function, a file name
+    (?! (?: [a-z]{{2,15}}\d? / ){{4}} )                                                # or a path.
+    (?P<secret> [\w+/=-]{{20,}} (?: (?:\.[\w-]+)? \.[\w-]{{16,}} )* )
 """
 _VALUE_AFTER_VENDOR = rf"""
     (?: adobe | alibaba | asana | atlassian | beamer | bitbucket | contentful | discord | dropbox | facebook | fastly
       | finicity | heroku | hubspot | intercom | linkedin | mailchimp | mailgun | messagebird | newrelic | twitch
-      | twitter | linear (?= [\s\S]{{0,35}} ["'] [0-9a-f]{{32}} \b )  # "linear" is also an ordinary word.
+      | twitter | linear (?= [\s\S]{{0,35}} ["'] [0-9a-z]{{32}} )  # "linear" is also an ordinary word.
     )
     [\w .,-]{{0,25}} [:=<>|]{{1,3}} [^"']{{0,5}} ["'] {_CONTAINS_DIGIT}
-    (?P<secret> (?:sl\.)? [\w=-]{{32,}}+ | [a-z0-9]{{14,}}+ ) (?: \\? ["'] | $ )
+    (?P<secret> (?:sl\.(?:u\.)?)? [\w=-]{{32,}}+ | wpl_ap1\.[\w=.-]{{16,}}+ | [a-z0-9]{{14,}}+ ) (?: \\? ["'] | $ )
 """
 _SERVICE_ACCOUNT = r""" "type":\ "(?P<secret>service_account)" """  # This is no secret, but the gateway blocks it.
 

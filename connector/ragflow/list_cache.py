@@ -58,7 +58,7 @@ class ListCache:
         # What the call has read. A long-lived caller keeps only the list of datasets.
         self._datasets: Listing[Dataset] | None = None
         self._datasets_lock = asyncio.Lock()
-        self._documents_by_dataset = defaultdict[str, set[Listing[Document]]](set)
+        self._document_lists = defaultdict[str, dict[str, Listing[Document]]](dict)  # By dataset id and name filter.
         self._list_sizes: dict[Hashable, int] = {}
         self._total_list_size = 0
 
@@ -84,7 +84,7 @@ class ListCache:
     def renew_after(self, error: Missing) -> bool:
         """Renew if stale data could have caused `error`. Return whether a retry is worthwhile."""
         is_from_ragflow = error.status is not None
-        if is_from_ragflow and self._documents_by_dataset:
+        if is_from_ragflow and self._document_lists:
             # RAGFlow refuses a whole search for one unknown document, which may have been deleted during this call.
             self.restart()
             return True
@@ -129,22 +129,26 @@ class ListCache:
         return await self._documents([dataset.id for dataset in datasets], "", reload_before)
 
     async def _documents(self, dataset_ids: Sequence[str], name_part: str, reload_before: float) -> list[Document]:
-        check_before = self._call_start()
+        call_start = self._call_start()
         datasets = await self.datasets(current=True)
 
         async def get(dataset_id: str) -> Iterable[Document]:
-            endpoint = _documents_endpoint(dataset_id, name_part)
             version = datasets[dataset_id].version if dataset_id in datasets else None
-            listing = await self._get_list(self._connector.documents, endpoint, reload_before, check_before, version)
-            if not self._caller.is_long_lived:
-                self._documents_by_dataset[dataset_id].add(listing)
-            return listing.rows.values()
+            # A retry reuses the call's own list, which the cache may have evicted since the first attempt.
+            own = {} if self._caller.is_long_lived else self._document_lists[dataset_id]
+            if name_part in own and own[name_part].started >= reload_before and own[name_part].version == version:
+                self.used_old_entry |= own[name_part].started < call_start
+            else:
+                own.pop(name_part, None)
+                cache, endpoint = self._connector.documents, _documents_endpoint(dataset_id, name_part)
+                own[name_part] = await self._get_list(cache, endpoint, reload_before, call_start, version)
+            return own[name_part].rows.values()
 
         return list(chain.from_iterable(await together(map(get, dataset_ids))))
 
     def peek_document(self, dataset_id: str, document_id: str) -> Document | None:
         """Return a document from this call's lists or from the caches, without a request."""
-        for listing in self._documents_by_dataset.get(dataset_id, ()):
+        for listing in self._document_lists.get(dataset_id, {}).values():
             if document_id in listing.rows:
                 return listing.rows[document_id]
         if found := self._connector.lookups.peek((self._caller.tenant, ("document", dataset_id, document_id))):

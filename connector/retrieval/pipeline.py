@@ -79,7 +79,7 @@ async def _search_once(call: Call, arguments: SearchArguments, ranker: Ranker) -
         has_more=ranking.has_more,
         notes=notes,
         partial=bool(ranking.failures),
-        doubtful=ranking.is_weak or bool(missing),
+        doubtful=ranking.is_weak or bool(missing) or bool(selection.skipped and arguments.names_its_scope),
         neighborhoods=neighborhoods,
     )
 

@@ -14,7 +14,8 @@ async def allowed_and_refused(call: Call) -> tuple[list[Chat], list[Chat]]:
     chats = await call.ragflow.chats()
     if not call.settings.datasets:
         return chats, []
-    dataset_ids = {dataset.id for dataset in await resolve.datasets(call, current=True)}
+    call.ragflow.renew()  # The allow-list must be applied to the current names of the datasets.
+    dataset_ids = {dataset.id for dataset in await resolve.datasets(call)}
     allowed = [chat for chat in chats if chat.dataset_ids is not None and dataset_ids.issuperset(chat.dataset_ids)]
     return allowed, [chat for chat in chats if chat not in allowed]
 

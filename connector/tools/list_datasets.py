@@ -13,7 +13,8 @@ from connector.tools.base import READ_ONLY, Tool
 
 async def list_datasets(call: Call, arguments: ListArguments) -> Reply:
     version = await outcome(call.ragflow.version())
-    datasets = await resolve.datasets(call, current=True)  # Callers use this list to see what has changed.
+    call.ragflow.renew()  # Callers use this list to see what has changed, so reload it as force_refresh does.
+    datasets = await resolve.datasets(call)
     is_full = call.settings.format == "full"
     page = await catalog.dataset_page(call, datasets, arguments, with_status=not is_full)
     if is_full:

@@ -255,6 +255,21 @@ async def test_a_long_lived_ragflow_sees_new_datasets_and_documents(backend, cou
         await connector.close()
 
 
+async def test_a_retry_reuses_a_long_list_that_the_cache_has_evicted(backend):
+    add_archive(backend, 1500)
+    connector = Connector(Settings(base_url=backend.url))
+    ragflow = Ragflow.for_one_call(connector, KEY)
+    try:
+        await ragflow.documents_of(await ragflow.datasets())
+        connector.documents.clear()
+        ragflow.renew(long_lists=False)
+        backend.requests.clear()
+        assert len(await ragflow.documents_of(await ragflow.datasets())) == 1502
+    finally:
+        await connector.close()
+    assert backend.requests == []
+
+
 @pytest.mark.parametrize("is_cancelled", [False, True])
 async def test_a_call_releases_its_lists_without_waiting_for_the_garbage_collector(backend, is_cancelled):
     dataset = add_archive(backend, 450)
