@@ -74,7 +74,9 @@ class KnownValues:
     def add(self, document: Document) -> None:
         self._documents += 1
         for key, value in document.metadata.items():
-            self._values[key].update(map(str, value if isinstance(value, list) else [value]))
+            counts = self._values[key]
+            for item in value if isinstance(value, list) else [value]:
+                counts[str(item)] += 1
 
     def explain_no_match(self, unmatched: Filter, advice: str = "") -> str:
         """Write a note that lists the existing keys and their most common values, with the filter's keys first."""
