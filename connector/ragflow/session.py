@@ -87,8 +87,10 @@ class PoolTimeout(TimedOut):
 class ConnectionLimits:
     """Semaphores that keep slow requests from taking every connection. Each serves its waiters in arrival order.
 
-    Requests that tend to be slow together form a group, which may use four fifths of the connections. There is a group
-    for each pair of embedding model and reranker, and one for writes and all requests that use a chat model.
+    Requests that tend to be slow together form a group. There is a group for each pair of embedding model and
+    reranker, and one for writes and all requests that use a chat model. One API key may use four fifths of the
+    connections for a group, which leaves room for other keys. All keys together may use nine tenths, which leaves
+    room for other groups.
     """
 
     def __init__(self, connections: int) -> None:
@@ -99,13 +101,12 @@ class ConnectionLimits:
     @asynccontextmanager
     async def acquire(self, request: Request, api_key: str) -> AsyncIterator[None]:
         group = request.search_models if request.retry else "chat and writes"
-        size = max(self._connections * 4 // 5, 1) if group else self._connections
-        # A key's backlog waits at that key's own semaphore, so another key's request does not queue behind all of it.
-        async with self._semaphore((api_key, group), size), self._semaphore(group, size), self._pool:
+        key_share, group_share = (4 / 5, 9 / 10) if group else (1, 1)
+        async with self._semaphore((api_key, group), key_share), self._semaphore(group, group_share), self._pool:
             yield
 
-    def _semaphore(self, name: Hashable, size: int) -> asyncio.Semaphore:
-        return self._semaphores.setdefault(name, asyncio.Semaphore(size))
+    def _semaphore(self, name: Hashable, share: float) -> asyncio.Semaphore:
+        return self._semaphores.setdefault(name, asyncio.Semaphore(max(int(self._connections * share), 1)))
 
 
 class Session:

@@ -83,6 +83,20 @@ async def test_one_keys_backlog_does_not_delay_another_key(backend):
     assert [seen.body["question"] for seen in backend.sent("/retrieval")].index("valve") < 16
 
 
+async def test_a_model_that_hangs_for_several_keys_leaves_a_connection_for_other_requests(backend):
+    backend.accounts["ragflow-other"] = backend.account
+    backend.faults.append(faults.on("/slow", faults.hang))
+    connector = Connector(Settings(base_url=backend.url))
+    slow = Request("/slow", retry=True, search_models=("hung@Local", ""))
+    calls = [Ragflow(connector, key).send(slow) for key in backend.accounts for _ in range(10)]
+    try:
+        async with in_flight(backend, "/slow", calls):
+            assert len(backend.sent("/slow")) == 9
+            assert await Ragflow(connector, KEY).datasets()
+    finally:
+        await connector.close()
+
+
 async def test_a_request_that_never_gets_a_connection_does_not_blame_ragflow(backend):
     backend.faults.append(faults.on("/slow", faults.hang))
     connector = Connector(Settings(base_url=backend.url, max_connections=1))

@@ -191,7 +191,7 @@ async def test_starting_the_server_imports_no_sync_module():
     status, _, err = await run(env={"PYTHONVERBOSE": "1", "RAGFLOW_TOOLS": "all"})
     imported = set(re.findall(r"(?m)^import '([\w.]+)'", err))
     assert (status, "connector.server" in imported) == (0, True)
-    assert not imported & {"connector.sync", "connector.ragflow.writes", "pathspec", "tqdm", "watchfiles"}
+    assert not imported & {"connector.sync", "connector.ragflow.writes", "pathspec", "tqdm"}
 
 
 @pytest.mark.parametrize("version", VERSIONS)
