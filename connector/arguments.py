@@ -167,7 +167,7 @@ def _parse_number(value: Any) -> Any:
 Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS), BeforeValidator(_parse_text)]
 Question = Annotated[str, Field(max_length=limits.QUESTION_CHARACTERS), BeforeValidator(_parse_text), _SEARCH_TEXT]
 Questions = Annotated[list[Question], BeforeValidator(_parse_search_texts), _SEARCH_TEXT]
-SoughtName = Annotated[Name, _SEARCH_TEXT]  # A name to search for, so it may be "NULL".
+SearchTerm = Annotated[Name, _SEARCH_TEXT]  # A name to search for, so it may be "NULL".
 Names = Annotated[list[Name], Field(max_length=limits.LIST_ITEMS), BeforeValidator(_parse_names)]
 Integer = Annotated[int, BeforeValidator(_parse_number)]
 Number = Annotated[float, BeforeValidator(_parse_number)]

@@ -62,9 +62,10 @@ class Unavailable(ConnectorError):
 class TimedOut(Unavailable):
     """The call's deadline passed."""
 
-    def __init__(self) -> None:
+    def __init__(self, message: str = "") -> None:
         super().__init__(
-            "RAGFlow did not answer in time. Try again, name fewer datasets, or raise RAGFLOW_TIMEOUT "
+            message
+            or "RAGFlow did not answer in time. Try again, name fewer datasets, or raise RAGFLOW_TIMEOUT "
             "if its models are slow."
         )
 

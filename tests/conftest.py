@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from connector.ragflow import session
+from tests.code.shop import start_shop
 from tests.fake import VERSIONS, FakeRagflow
 from tests.sync.site import open_site
 
@@ -32,6 +33,14 @@ async def backend():
     manuals = backend.account.add("Manuals")
     manuals.add("pump.md", [f"pump step {step}" for step in range(5)], {"year": 2024})
     manuals.add("valve.md", ["pump and valve"], {"year": 2020})
+    yield backend
+    await backend.stop()
+
+
+@pytest.fixture
+async def shop_backend():
+    """A fake RAGFlow with a small Python project, for the code tool."""
+    backend = await start_shop("0.27.0")
     yield backend
     await backend.stop()
 

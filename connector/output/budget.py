@@ -48,7 +48,7 @@ class Budget:
         """Shorten or drop notes so that they leave most of the budget to the content."""
         return notes_within(notes, int((self.max_bytes - _FIXED_FIELD_BYTES) * _NOTES_SHARE))
 
-    def fullest(self, count: int, write: Callable[[int], str]) -> str:
+    def write_largest(self, count: int, write: Callable[[int], str]) -> str:
         """Return `write(n)` for the largest n up to `count` whose text fits, or `write(1)` if none fits."""
         # The complete result is tried first. It needs no note about omitted items, so it can be the shorter one.
         if self.fits(complete := write(count)):

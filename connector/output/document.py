@@ -91,7 +91,7 @@ class DocumentWriter:
             paging_notes = [f"{left_out} of the neighbors did not fit: pass max_bytes={needed}."] if left_out else []
             return self._serialize(self._result(shown, notes, paging_notes), f"chunk_id={chunk.id}")
 
-        return self.budget.fullest(len(rows), write)
+        return self.budget.write_largest(len(rows), write)
 
     def write_in_order(self, rows: list[Json], starts: list[int], reaches_end: bool) -> str:
         """Write consecutive chunks and the call that continues them. `starts` has each row's `start` argument."""
@@ -105,7 +105,7 @@ class DocumentWriter:
             return self._serialize(result, f"chunk_id={rows[0]['id']}")
 
         # If the document continues, the last row is held back. It only provides `next_start`.
-        return self.budget.fullest(len(rows) if reaches_end else len(rows) - 1, write)
+        return self.budget.write_largest(len(rows) if reaches_end else len(rows) - 1, write)
 
     def write_page(self, scan: DocumentScan, listed: int) -> str:
         """Write a numbered page. Space goes to its first chunk, then to the headings, then to the other chunks."""
@@ -139,7 +139,7 @@ class DocumentWriter:
         headings = _top_headings(scan.headings, count)
         if not headings_fit(headings):
             headings = []
-        return self.budget.fullest(
+        return self.budget.write_largest(
             len(rows), lambda count: self._serialize(result(count, headings), first_chunk_arguments)
         )
 

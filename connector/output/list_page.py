@@ -41,7 +41,7 @@ class ListPage(NamedTuple):
             return to_json({self.name: rows[:count], "pagination": pages, **fields, **non_empty(notes=all_notes)})
 
         sizes = [count for count in range(1, len(rows)) if _is_usable_page_size(count, offset)] + [len(rows)]
-        return budget.fullest(len(sizes), lambda number: write_first(sizes[number - 1]))
+        return budget.write_largest(len(sizes), lambda number: write_first(sizes[number - 1]))
 
     def write_lines(self) -> str:
         """Write one JSON object per line with no size limit, as RAGFlow's own MCP server does."""

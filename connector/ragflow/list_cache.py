@@ -134,15 +134,19 @@ class ListCache:
 
         async def get(dataset_id: str) -> Iterable[Document]:
             version = datasets[dataset_id].version if dataset_id in datasets else None
+
+            def is_reusable(listing: Listing[Document]) -> bool:
+                return listing.started >= reload_before and listing.version == version
+
             # A retry reuses the call's own list, which the cache may have evicted since the first attempt.
-            own = {} if self._caller.is_long_lived else self._document_lists[dataset_id]
-            if name_part in own and own[name_part].started >= reload_before and own[name_part].version == version:
-                self.used_old_entry |= own[name_part].started < call_start
+            call_lists = {} if self._caller.is_long_lived else self._document_lists[dataset_id]
+            if name_part in call_lists and is_reusable(call_lists[name_part]):
+                self.used_old_entry |= call_lists[name_part].started < call_start
             else:
-                own.pop(name_part, None)
+                call_lists.pop(name_part, None)  # Free the outdated list before reading the new list.
                 cache, endpoint = self._connector.documents, _documents_endpoint(dataset_id, name_part)
-                own[name_part] = await self._get_list(cache, endpoint, reload_before, call_start, version)
-            return own[name_part].rows.values()
+                call_lists[name_part] = await self._get_list(cache, endpoint, reload_before, call_start, version)
+            return call_lists[name_part].rows.values()
 
         return list(chain.from_iterable(await together(map(get, dataset_ids))))
 
@@ -191,7 +195,7 @@ class ListCache:
         return entry
 
     def count_memory(self, key: Hashable, size: int) -> None:
-        """Count a list toward the call's memory limit. A list that is evicted from the cache stays in use here."""
+        """Count a list toward the call's memory limit. The cache's limit does not cover lists that calls still use."""
         if self._caller.is_long_lived:
             return
         self._total_list_size += size - self._list_sizes.get(key, 0)

@@ -77,10 +77,9 @@ class PoolTimeout(TimedOut):
     """The deadline passed before the request got a connection, so RAGFlow never received the request."""
 
     def __init__(self) -> None:
-        ConnectorError.__init__(
-            self,
+        super().__init__(
             "No connection to RAGFlow became free in time, because other requests are slow. "
-            "Try again, or raise RAGFLOW_MAX_CONNECTIONS.",
+            "Try again, or raise RAGFLOW_MAX_CONNECTIONS."
         )
 
 

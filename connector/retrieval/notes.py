@@ -21,15 +21,15 @@ _VERSION_1_OR_LATER = re.compile(r"v?[1-9]\d*\.")
 
 
 async def search_notes(
-    call: Call, arguments: SearchArguments, selection: Selection, query: Query, ranked: Ranking
+    call: Call, arguments: SearchArguments, selection: Selection, query: Query, ranking: Ranking
 ) -> list[str]:
     """Return the notes about the search as a whole."""
     datasets = {dataset.id: dataset for dataset in selection.datasets}
-    notes = _failure_notes(ranked, datasets, several_questions=len(arguments.questions) > 1)
-    warnings = [] if query.cross_languages else _unmatched_term_notes(ranked)
-    warnings += _weak_notes(arguments, ranked, query)
-    if not ranked.hits:
-        notes += [*warnings, selection.filter_note or await _no_hits_note(call, selection, ranked, query)]
+    notes = _failure_notes(ranking, datasets, several_questions=len(arguments.questions) > 1)
+    warnings = [] if query.cross_languages else _unmatched_term_notes(ranking)
+    warnings += _weak_notes(arguments, ranking, query)
+    if not ranking.hits:
+        notes += [*warnings, selection.filter_note or await _no_hits_note(call, selection, ranking, query)]
     else:
         if warnings:
             searched = f"Searched {names.quoted(selection.datasets)}.{await _unsearched_datasets(call, selection)}"
@@ -38,8 +38,8 @@ async def search_notes(
             notes.append(
                 f"Skipped these datasets, because nothing is parsed in them yet: {names.quoted(selection.skipped)}."
             )
-        notes += _ranking_notes(arguments, ranked)
-    return notes + await _option_notes(call, arguments, query, ranked)
+        notes += _ranking_notes(arguments, ranking)
+    return notes + await _option_notes(call, arguments, query, ranking)
 
 
 def page_notes(call: Call, hits: Sequence[Hit], query: Query) -> list[str]:
@@ -63,18 +63,22 @@ def _disabled_notes(call: Call, hits: Sequence[Hit]) -> list[str]:
     return [f"Disabled in RAGFlow, which still returns their text: {names.quoted(list(disabled.values()))}."]
 
 
-def _unmatched_term_notes(ranked: Ranking) -> list[str]:
+def _unmatched_term_notes(ranking: Ranking) -> list[str]:
     """Report the terms that no hit contains. If only some questions have no hits, `_ranking_notes` reports those."""
-    questions = [ordered for ordered in ranked.by_question.values() if ordered.hits or not ranked.hits]
-    if absent := {quote(term): None for ordered in questions for term in ordered.absent}:
+    questions = [
+        question_ranking
+        for question_ranking in ranking.by_question.values()
+        if question_ranking.hits or not ranking.hits
+    ]
+    if absent := {quote(term): None for question_ranking in questions for term in question_ranking.absent}:
         return [f"{ABSENT_TERM_PREFIX} {some(absent)}."]
-    if any(ordered.hits and ordered.shares_no_word for ordered in questions):
+    if any(question_ranking.hits and question_ranking.shares_no_word for question_ranking in questions):
         return ["No hit shares a word with the question."]
     return []
 
 
-def _weak_notes(arguments: SearchArguments, ranked: Ranking, query: Query) -> list[str]:
-    weak = [quote(question) for question, ordered in ranked.by_question.items() if ordered.is_weak]
+def _weak_notes(arguments: SearchArguments, ranking: Ranking, query: Query) -> list[str]:
+    weak = [quote(question) for question, question_ranking in ranking.by_question.items() if question_ranking.is_weak]
     if not weak:
         return []
     hits = f"The hits for {some(weak)}" if len(arguments.questions) > 1 else "These hits"
@@ -87,12 +91,12 @@ async def _unsearched_datasets(call: Call, selection: Selection) -> str:
     return f" Not searched: {names.quoted(others)}." if others else ""
 
 
-async def _option_notes(call: Call, arguments: SearchArguments, query: Query, ranked: Ranking) -> list[str]:
+async def _option_notes(call: Call, arguments: SearchArguments, query: Query, ranking: Ranking) -> list[str]:
     """Report the options that had no effect, or an effect that the caller may not expect."""
     notes = []
     if arguments.use_kg and not query.use_kg:
         notes.append("use_kg was left off: the knowledge graph cannot be limited to some documents.")
-    elif query.use_kg and all(hit.chunk.document_id and not hit.chunk.is_compiled for hit in ranked.hits):
+    elif query.use_kg and all(hit.chunk.document_id and not hit.chunk.is_compiled for hit in ranking.hits):
         notes.append("use_kg added nothing: RAGFlow gave no hit from a knowledge graph. The graph may not be built.")
     if query.toc_enhance and _VERSION_1_OR_LATER.match(str(await outcome(call.ragflow.version()))):
         notes.append("toc_enhance added nothing: RAGFlow 1.x ignores it.")
@@ -101,10 +105,10 @@ async def _option_notes(call: Call, arguments: SearchArguments, query: Query, ra
     return notes
 
 
-def _failure_notes(ranked: Ranking, datasets: dict[str, Dataset], several_questions: bool) -> list[str]:
+def _failure_notes(ranking: Ranking, datasets: dict[str, Dataset], several_questions: bool) -> list[str]:
     """Report the datasets whose search failed, with one note for each cause."""
     by_cause = defaultdict[str, list[Query]](list)
-    for group, error in ranked.failures.items():
+    for group, error in ranking.failures.items():
         by_cause[str(error)].append(group.query)
     notes = []
     for cause, queries in by_cause.items():
@@ -115,20 +119,20 @@ def _failure_notes(ranked: Ranking, datasets: dict[str, Dataset], several_questi
     return notes
 
 
-def _ranking_notes(arguments: SearchArguments, ranked: Ranking) -> Iterator[str]:
-    answered = {question for hit in ranked.hits for question in hit.ranks}
+def _ranking_notes(arguments: SearchArguments, ranking: Ranking) -> Iterator[str]:
+    answered = {question for hit in ranking.hits for question in hit.ranks}
     unanswered = [quote(asked) for asked in arguments.questions if asked not in answered]
-    if unanswered and not ranked.failures and not arguments.max_per_document:
+    if unanswered and not ranking.failures and not arguments.max_per_document:
         yield f"No hits for {some(unanswered)}."
-    if arguments.start >= len(ranked.hits):
-        yield f"Page {arguments.page} is past the end: there are {count(len(ranked.hits), 'hit')}."
-    if ranked.shrunk:
+    if arguments.start >= len(ranking.hits):
+        yield f"Page {arguments.page} is past the end: there are {count(len(ranking.hits), 'hit')}."
+    if ranking.shrunk:
         yield "The chunks are so large that fewer hits were fetched. For others, narrow the question or the datasets."
-    if ranked.capped and not ranked.has_more:
+    if ranking.capped and not ranking.has_more:
         yield "RAGFlow ranks no further than this. For other hits, narrow the question or the datasets."
 
 
-async def _no_hits_note(call: Call, selection: Selection, ranked: Ranking, query: Query) -> str:
+async def _no_hits_note(call: Call, selection: Selection, ranking: Ranking, query: Query) -> str:
     """Explain why a search has no hits, and suggest what to try."""
     list_hint = call.hint("list_documents", "ragflow_list_documents shows what is parsed.")
     if selection.skipped and not selection.datasets:
@@ -138,7 +142,7 @@ async def _no_hits_note(call: Call, selection: Selection, ranked: Ranking, query
         )
     if not selection.datasets:
         return "Nothing was searched: this key has access to no datasets. Create or share a dataset in RAGFlow."
-    failed = {id for group in ranked.failures for id in group.query.dataset_ids}
+    failed = {id for group in ranking.failures for id in group.query.dataset_ids}
     searched = [dataset for dataset in selection.datasets if dataset.id not in failed] or selection.datasets
     sizes = [
         quote(dataset.name) + (f" ({count(dataset.chunk_count, 'chunk')})" if dataset.chunk_count else "")

@@ -45,9 +45,9 @@ class Status(NamedTuple):
         return " ".join(parts)
 
 
-async def of_datasets(call: Call, datasets: Sequence[Dataset], most: int = _MAX_DATASETS) -> dict[str, Status]:
-    """Return the status of the first `most` datasets, by id. A dataset is omitted if its request fails or times out."""
-    checked = datasets[:most]
+async def of_datasets(call: Call, datasets: Sequence[Dataset]) -> dict[str, Status]:
+    """Return the status of the first `_MAX_DATASETS`, by id. A dataset is omitted if its request fails or is slow."""
+    checked = datasets[:_MAX_DATASETS]
     timeout = min(_TIMEOUT_SECONDS, call.ragflow.seconds_left())
     found = await together(within(timeout, of_dataset(call, dataset)) for dataset in checked)
     return {dataset.id: status for dataset, status in zip(checked, found, strict=True) if isinstance(status, Status)}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from connector.arguments import Arguments, Integer, MaxBytes, Name, Page, SoughtName
+from connector.arguments import Arguments, Integer, MaxBytes, Name, Page, SearchTerm
 from connector.call import Call
 from connector.models import Reply
 from connector.output.budget import Budget
@@ -21,7 +21,7 @@ Relation = Annotated[
 
 
 class CodeArguments(Arguments, frozen=True):
-    symbol: SoughtName = Field(description="name, Class.method, or path/file.py:Class.method.")
+    symbol: SearchTerm = Field(description="name, Class.method, or path/file.py:Class.method.")
     relation: Relation = Field("definition", description="impact is callers of callers: what a change can break.")
     dataset_id: Name = Field("", description="The dataset's name or id. Omit for all.")
     depth: Integer = Field(3, ge=1, le=_MAX_DEPTH, description="Levels of callers, for impact.")

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from connector import limits
-from connector.arguments import Integer, ListArguments, Name, SoughtName
+from connector.arguments import Integer, ListArguments, Name, SearchTerm
 from connector.call import Call
 from connector.models import Reply
 from connector.output.list_page import ListPage
@@ -15,7 +15,7 @@ from connector.tools.base import READ_ONLY, Tool
 
 class DocumentListArguments(ListArguments, frozen=True):
     dataset_id: Name = Field(description="The dataset's name or id.")
-    name_contains: SoughtName = Field("", description="Text to find in file names. Content is not searched.")
+    name_contains: SearchTerm = Field("", description="Text to find in file names. Content is not searched.")
     page_size: Integer = Field(20, ge=1, le=limits.PAGE_SIZE, description="Rows per page.")
 
 

@@ -119,7 +119,7 @@ def _render(results: list[tuple[str, Report | ConnectorError]], notes: list[str]
         cut = ["Not every file is listed. ragflow-mcp sync lists them all."] if max_files < longest else []
         return to_json({"syncs": rows} | non_empty(notes=budget.short_notes([*notes, *cut])))
 
-    return budget.fullest(longest + 1, render)
+    return budget.write_largest(longest + 1, render)
 
 
 def _row(dataset: str, result: Report | ConnectorError, max_files: int, budget: Budget) -> Json:

@@ -15,21 +15,14 @@ from tests.harness import connect, notes
 
 
 @pytest.fixture(params=VERSIONS)
-async def server_of_each_version(request):
-    server = await start_shop(request.param)
-    yield server
-    await server.stop()
+async def shop_of_each_version(request):
+    shop_backend = await start_shop(request.param)
+    yield shop_backend
+    await shop_backend.stop()
 
 
-@pytest.fixture
-async def server():
-    server = await start_shop("0.27.0")
-    yield server
-    await server.stop()
-
-
-async def test_the_four_relations(server_of_each_version):
-    async with connect(server_of_each_version, tools="code") as assistant:
+async def test_the_four_relations(shop_of_each_version):
+    async with connect(shop_of_each_version, tools="code") as assistant:
         assert await assistant.call("code", symbol="rate") == snapshot(
             {
                 "results": [{"file": "shop/tax.py", "name": "rate", "line": 1, "text": "def rate():"}],
@@ -53,49 +46,49 @@ async def test_the_four_relations(server_of_each_version):
         assert names(await assistant.call("code", symbol="rate", relation="impact", depth=1)) == ["Cart.total"]
 
 
-async def test_an_empty_result_explains_its_limits(server):
-    async with connect(server, tools="code") as assistant:
+async def test_an_empty_result_explains_its_limits(shop_backend):
+    async with connect(shop_backend, tools="code") as assistant:
         assert (await callers(assistant, "unused"))["notes"] == [
             "No call of “unused” was found.",
             "It may still be called through a decorator, a library's base class or a computed name.",
             "Read 4 Python files.",
         ]
-        upload(server.shop, "hooks.py", "from shop import tax\nregister(tax.unused)")
+        upload(shop_backend.shop, "hooks.py", "from shop import tax\nregister(tax.unused)")
         assert "as a callback or property: “hooks.py:2”" in notes(await callers(assistant, "unused"))
 
 
 @pytest.mark.parametrize("use", ["Thread(target=tax.rate)", "def route(x: Annotated[int, Depends(tax.rate)]): ..."])
-async def test_a_note_shows_where_the_name_is_used_as_a_callback(server, use):
-    upload(server.shop, "hooks.py", f"from shop import tax\n{use}")
-    async with connect(server, tools="code") as assistant:
+async def test_a_note_shows_where_the_name_is_used_as_a_callback(shop_backend, use):
+    upload(shop_backend.shop, "hooks.py", f"from shop import tax\n{use}")
+    async with connect(shop_backend, tools="code") as assistant:
         result = await assistant.call("code", symbol="rate", relation="impact", depth=1)
     assert names(result) == ["Cart.total"]
     assert "“hooks.py:2”" in notes(result)
 
 
-async def test_the_error_for_an_unknown_name_fits_the_budget(server):
+async def test_the_error_for_an_unknown_name_fits_the_budget(shop_backend):
     for number in range(40):
-        upload(server.shop, f"old/script_{number}.py", "\n" * number + "print 'old'")
-    async with connect(server, tools="code") as assistant:
+        upload(shop_backend.shop, f"old/script_{number}.py", "\n" * number + "print 'old'")
+    async with connect(shop_backend, tools="code") as assistant:
         error = await assistant.error("code", symbol="rat", max_bytes=1000)
     assert len(error.encode()) <= 1000
     assert "shop/tax.py:rate" in error
     assert "40 more could not be read" in error
 
 
-async def test_imports_resolve_between_files_uploaded_without_folders(server):
-    loose = server.account.add("Loose")
+async def test_imports_resolve_between_files_uploaded_without_folders(shop_backend):
+    loose = shop_backend.account.add("Loose")
     for name, text in SHOP.items():
         upload(loose, name.removeprefix("shop/"), text)
     upload(loose, "job.py", "import shop.money.tax\ndef nightly(): shop.money.tax.rate()")
-    async with connect(server, tools="code") as assistant:
+    async with connect(shop_backend, tools="code") as assistant:
         rows = (await callers(assistant, "shop/tax.py:rate", dataset_id="Loose"))["results"]
     assert [(row["file"], "possible" in row) for row in rows] == [("cart.py", False), ("job.py", True)]
 
 
-async def test_ambiguous_and_unknown_names(server):
-    upload(server.shop, "shop/fees.py", "def rate(): ...")
-    async with connect(server, tools="code") as assistant:
+async def test_ambiguous_and_unknown_names(shop_backend):
+    upload(shop_backend.shop, "shop/fees.py", "def rate(): ...")
+    async with connect(shop_backend, tools="code") as assistant:
         result = await callers(assistant)
         assert [row["file"] for row in result["results"]] == ["shop/fees.py", "shop/tax.py"]
         assert "ambiguous" in notes(result)
@@ -103,21 +96,21 @@ async def test_ambiguous_and_unknown_names(server):
         assert "Nearest: “shop/cart.py:Cart.total”" in await assistant.error("code", symbol="Cart.totl")
 
 
-async def test_only_changed_files_are_downloaded_again(server_of_each_version):
-    async with connect(server_of_each_version, tools="code") as assistant:
+async def test_only_changed_files_are_downloaded_again(shop_of_each_version):
+    async with connect(shop_of_each_version, tools="code") as assistant:
         await asyncio.gather(callers(assistant), callers(assistant))
         await callers(assistant, dataset_id="Shop")
-        assert len(server_of_each_version.downloads()) == 3  # The fourth file is empty.
-        edited = upload(server_of_each_version.shop, "shop/pay.py", "from .tax import rate\ndef pay(): rate()")
+        assert len(shop_of_each_version.downloads()) == 3  # The fourth file is empty.
+        edited = upload(shop_of_each_version.shop, "shop/pay.py", "from .tax import rate\ndef pay(): rate()")
         assert names(await callers(assistant)) == ["Cart.total", "pay"]
-        assert server_of_each_version.downloads()[3:] == [edited.id]
+        assert shop_of_each_version.downloads()[3:] == [edited.id]
         edited.enabled = False
         assert names(await callers(assistant)) == ["Cart.total"]
 
 
-async def test_a_new_dataset_is_seen_at_once_and_a_half_synced_file_is_not(server):
-    async with connect(server, tools="code") as assistant:
-        jobs = server.account.add("Jobs")
+async def test_a_new_dataset_is_seen_at_once_and_a_half_synced_file_is_not(shop_backend):
+    async with connect(shop_backend, tools="code") as assistant:
+        jobs = shop_backend.account.add("Jobs")
         await callers(assistant)
         for name in ("job.py", "mcp_sync_1-upload.py"):
             upload(jobs, name, "from shop.tax import rate\nrate()")
@@ -125,10 +118,10 @@ async def test_a_new_dataset_is_seen_at_once_and_a_half_synced_file_is_not(serve
     assert [(row["dataset"], row["file"]) for row in rows] == [("Jobs", "job.py"), ("Shop", "shop/cart.py")]
 
 
-async def test_a_file_that_a_sync_is_replacing_counts_once(server):
-    server.shop.documents[1].name = "./shop/tax.py"
-    upload(server.shop, "shop/tax.py", SHOP["shop/tax.py"]).state = "RUNNING"
-    async with connect(server, tools="code") as assistant:
+async def test_a_file_that_a_sync_is_replacing_counts_once(shop_backend):
+    shop_backend.shop.documents[1].name = "./shop/tax.py"
+    upload(shop_backend.shop, "shop/tax.py", SHOP["shop/tax.py"]).state = "RUNNING"
+    async with connect(shop_backend, tools="code") as assistant:
         assert names(await callers(assistant, "shop/tax.py:rate")) == ["Cart.total"]
         assert len((await assistant.call("code", symbol="rate"))["results"]) == 1
 
@@ -147,72 +140,72 @@ UNREADABLE = {
 
 
 @pytest.mark.parametrize("kind", UNREADABLE)
-async def test_an_unreadable_file_is_reported_and_other_files_still_work(server, kind):
+async def test_an_unreadable_file_is_reported_and_other_files_still_work(shop_backend, kind):
     content, reason = UNREADABLE[kind]
-    upload(server.shop, "bad.py", content)
-    async with connect(server, tools="code") as assistant:
+    upload(shop_backend.shop, "bad.py", content)
+    async with connect(shop_backend, tools="code") as assistant:
         result = await callers(assistant)
         assert "Skipped “bad.py”" in await assistant.error("code", symbol="broken")
     assert names(result) == ["Cart.total"]
     assert "Skipped “bad.py”" in notes(result)
     assert reason in notes(result)
-    assert len(server.downloads()) <= 5
+    assert len(shop_backend.downloads()) <= 5
 
 
 @pytest.mark.parametrize(
     ("encoding", "first_line"), [("utf-8-sig", ""), ("cp1252", "# coding: cp1252"), ("utf-8", "# coding: latin-1")]
 )
-async def test_source_encodings_and_line_endings(server, encoding, first_line):
+async def test_source_encodings_and_line_endings(shop_backend, encoding, first_line):
     lines = [first_line, "\f", "from shop.tax import rate", "rate('café')"]
-    upload(server.shop, "saved.py", "\r\n".join(lines).encode(encoding))
-    async with connect(server, tools="code") as assistant:
+    upload(shop_backend.shop, "saved.py", "\r\n".join(lines).encode(encoding))
+    async with connect(shop_backend, tools="code") as assistant:
         row = (await callers(assistant))["results"][0]
     assert (row["line"], row["text"]) == (4, "rate('café')")
 
 
 @pytest.mark.parametrize("reply", [{"status": 500}, {"text": "<html>Sign in</html>", "content_type": "text/html"}])
-async def test_a_failed_download_is_reported_and_retried(server, reply):
+async def test_a_failed_download_is_reported_and_retried(shop_backend, reply):
     async def fail(request, seen):
-        return web.Response(**reply) if seen.path.endswith(server.shop.documents[2].id) else None
+        return web.Response(**reply) if seen.path.endswith(shop_backend.shop.documents[2].id) else None
 
-    server.faults.append(fail)
-    async with connect(server, tools="code") as assistant:
+    shop_backend.faults.append(fail)
+    async with connect(shop_backend, tools="code") as assistant:
         assert "Skipped “shop/cart.py”: not downloaded" in notes(await callers(assistant))
-        server.faults.clear()
+        shop_backend.faults.clear()
         assert names(await callers(assistant)) == ["Cart.total"]
 
 
-async def test_a_file_missing_from_storage_is_not_treated_as_empty(server):
-    server.shop.documents[2].data = b""
-    async with connect(server, tools="code") as assistant:
+async def test_a_file_missing_from_storage_is_not_treated_as_empty(shop_backend):
+    shop_backend.shop.documents[2].data = b""
+    async with connect(shop_backend, tools="code") as assistant:
         assert "Skipped “shop/cart.py”" in notes(await callers(assistant))
 
 
-async def test_downloads_stop_early_when_an_old_server_serves_only_the_owner(server):
-    server.version, server.user = "0.21.1", "bob"
-    upload(server.shop, "large.py", "#" * (limits.SOURCE_FILE_BYTES + 1))  # Skipped without a download.
+async def test_downloads_stop_early_when_an_old_server_serves_only_the_owner(shop_backend):
+    shop_backend.version, shop_backend.user = "0.21.1", "bob"
+    upload(shop_backend.shop, "large.py", "#" * (limits.SOURCE_FILE_BYTES + 1))  # Skipped without a download.
     for number in range(200):
-        upload(server.shop, f"m{number}.py", "x = 1")
-    async with connect(server, tools="code") as assistant:
+        upload(shop_backend.shop, f"m{number}.py", "x = 1")
+    async with connect(shop_backend, tools="code") as assistant:
         assert "only to the dataset's owner" in await assistant.error("code", symbol="rate")
-    assert len(server.downloads()) < 100
+    assert len(shop_backend.downloads()) < 100
 
 
 @pytest.mark.parametrize(("limit", "value"), [("SOURCE_FILES", 3), ("SOURCE_BYTES", 100)])
-async def test_a_call_over_the_size_limits_is_refused_before_any_download(server, monkeypatch, limit, value):
+async def test_a_call_over_the_size_limits_is_refused_before_any_download(shop_backend, monkeypatch, limit, value):
     monkeypatch.setattr(limits, limit, value)
-    async with connect(server, tools="code") as assistant:
+    async with connect(shop_backend, tools="code") as assistant:
         assert "the limit is" in await assistant.error("code", symbol="rate")
-    assert server.downloads() == []
+    assert shop_backend.downloads() == []
 
 
 @pytest.mark.parametrize("max_bytes", [1000, 8000])
-async def test_pages_fit_the_budget_and_contain_each_caller_once(server, max_bytes):
+async def test_pages_fit_the_budget_and_contain_each_caller_once(shop_backend, max_bytes):
     functions = "".join(f"def f{number}(): rate('{'泵' * number * 3}')\n" for number in range(60))
-    upload(server.shop, "长" * 80 + ".py", f"from shop.tax import rate\n{functions}")
-    upload(server.shop, "坏" * 80 + ".py", "(")
+    upload(shop_backend.shop, "长" * 80 + ".py", f"from shop.tax import rate\n{functions}")
+    upload(shop_backend.shop, "坏" * 80 + ".py", "(")
     seen, page, more = [], 0, True
-    async with connect(server, tools="code") as assistant:
+    async with connect(shop_backend, tools="code") as assistant:
         while more:
             page += 1
             text = await assistant.text("code", symbol="rate", relation="impact", page=page, max_bytes=max_bytes)
@@ -223,13 +216,15 @@ async def test_pages_fit_the_budget_and_contain_each_caller_once(server, max_byt
     assert sorted(seen) == sorted(["Cart.total", "pay", "log", *(f"f{number}" for number in range(60))])
 
 
-async def test_datasets_outside_the_allow_list_are_not_read(server):
-    secret = upload(server.account.add("Secret"), "keys.py", "from shop.tax import rate\ndef rate_of_pay(): rate()")
-    async with connect(server, tools="code", datasets="Shop") as assistant:
+async def test_datasets_outside_the_allow_list_are_not_read(shop_backend):
+    secret = upload(
+        shop_backend.account.add("Secret"), "keys.py", "from shop.tax import rate\ndef rate_of_pay(): rate()"
+    )
+    async with connect(shop_backend, tools="code", datasets="Shop") as assistant:
         assert names(await callers(assistant)) == ["Cart.total"]
         assert "keys.py" not in await assistant.error("code", symbol="rate_of_pay")
         assert "No dataset" in await assistant.error("code", symbol="rate", dataset_id=secret.dataset.id)
-    assert secret.id not in server.downloads()
+    assert secret.id not in shop_backend.downloads()
 
 
 async def test_the_error_says_when_the_datasets_have_no_python(backend):

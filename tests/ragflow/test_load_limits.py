@@ -21,10 +21,10 @@ TAGGED = {"name": "tag", "comparison_operator": "not empty"}
 
 
 @asynccontextmanager
-async def in_flight(backend, route, calls):
-    """Start calls that hang, and wait until their requests use every connection that they may."""
+async def in_flight(backend, route, calls, requests=8):
+    """Start calls that do not end, and wait until RAGFlow has received this many requests."""
     tasks = [asyncio.create_task(call) for call in calls]
-    await until(lambda: len(backend.sent(route)) >= 8)
+    await until(lambda: len(backend.sent(route)) >= requests)
     await asyncio.sleep(0.1)
     yield
     assert not any(task.done() for task in tasks)
@@ -41,18 +41,9 @@ async def test_slow_answers_leave_room_for_searches(backend):
             assert len(await assistant.ids()) == 6
 
 
-@asynccontextmanager
-async def searching_without_pause(backend, assistant, callers):
-    async def search_forever():
-        while True:
-            await assistant.search()
-
-    tasks = [asyncio.create_task(search_forever()) for _ in range(callers)]
-    await until(lambda: len(backend.sent("/retrieval")) > callers)
-    yield
-    assert not any(task.done() for task in tasks)
-    for task in tasks:
-        task.cancel()
+async def search_forever(assistant):
+    while True:
+        await assistant.search()
 
 
 async def test_chat_requests_are_served_under_a_steady_load_of_searches(backend):
@@ -60,7 +51,7 @@ async def test_chat_requests_are_served_under_a_steady_load_of_searches(backend)
     backend.latency = 0.2
     async with (
         connect(backend, tools="answer", timeout=10) as assistant,
-        searching_without_pause(backend, assistant, callers=16),
+        in_flight(backend, "/retrieval", [search_forever(assistant) for _ in range(16)], requests=17),
     ):
         assert await assistant.text("answer", question="pump")
         assert await assistant.ids(keyword=True)

@@ -2,44 +2,35 @@
 
 import asyncio
 
-import pytest
-
-from tests.code.shop import SHOP, callers, names, start_shop
+from tests.code.shop import SHOP, callers, names
 from tests.fake import KEY, Account
 from tests.fake.files import upload
 from tests.harness import connect, run, sidecar, variables
 from tests.http_client import assistant_at, bearer
 
 
-@pytest.fixture
-async def server():
-    server = await start_shop("0.27.0")
-    yield server
-    await server.stop()
-
-
-async def test_a_call_that_times_out_keeps_its_downloads(server):
-    slow = server.shop.documents[2].id
+async def test_a_call_that_times_out_keeps_its_downloads(shop_backend):
+    slow = shop_backend.shop.documents[2].id
 
     async def hang(request, seen):
         if seen.path.endswith(slow):
             await asyncio.Event().wait()
 
-    server.faults.append(hang)
-    async with connect(server, tools="code", timeout=3) as assistant:
+    shop_backend.faults.append(hang)
+    async with connect(shop_backend, tools="code", timeout=3) as assistant:
         assert "3 of 4 Python files downloaded and 0 parsed" in await assistant.error("code", symbol="rate")
-        server.faults.clear()
+        shop_backend.faults.clear()
         assert names(await callers(assistant)) == ["Cart.total"]
-    assert server.downloads()[3:] == [slow]
+    assert shop_backend.downloads()[3:] == [slow]
 
 
-async def test_cached_files_are_not_shared_between_credentials(server):
-    server.accounts["other-key"] = Account()
+async def test_cached_files_are_not_shared_between_credentials(shop_backend):
+    shop_backend.accounts["other-key"] = Account()
     same_ids = upload(
-        server.accounts["other-key"].add("Shop"), "shop/tax.py", SHOP["shop/tax.py"].replace("rate", "levy")
+        shop_backend.accounts["other-key"].add("Shop"), "shop/tax.py", SHOP["shop/tax.py"].replace("rate", "levy")
     )
-    same_ids.updated_ms = server.shop.documents[1].updated_ms
-    async with sidecar(variables(server, api_key="", tools="code", MCP_AUTH="passthrough")) as process:
+    same_ids.updated_ms = shop_backend.shop.documents[1].updated_ms
+    async with sidecar(variables(shop_backend, api_key="", tools="code", MCP_AUTH="passthrough")) as process:
         for key, own, other in ((KEY, "rate", "levy"), ("other-key", "levy", "rate")):
             async with assistant_at(f"{process.url}/mcp", bearer(key)) as assistant:
                 assert names(await assistant.call("code", symbol=own)) == [own]
