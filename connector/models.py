@@ -1,5 +1,6 @@
 """RAGFlow's objects, in a form that is the same for every RAGFlow version."""
 
+import posixpath
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
@@ -49,6 +50,13 @@ class Document(NamedTuple):
     updated_ms: int | None = None
     reason: str = ""  # RAGFlow's error message, if the parse failed.
     size: int | None = None  # The file's size in bytes.
+
+    @property
+    def path(self) -> str:
+        """Return the file's path in the synced folder, without the `./` and `.txt` that a sync may add."""
+        name = posixpath.normpath(self.name)
+        without_txt = name.removesuffix(".txt")
+        return without_txt if posixpath.splitext(without_txt)[1] else name
 
 
 class Chunk(NamedTuple):
