@@ -1,11 +1,21 @@
 """RAGFlow's objects, in a form that is the same for every RAGFlow version."""
 
-import posixpath
+import re
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
 MARK_PREFIX = "mcp_sync_"  # The prefix of the metadata keys and upload names that a sync writes. Results hide them.
+MARKS_KEY = f"{MARK_PREFIX}marks"
+
+_ADDED_TXT = re.compile(r"\.[A-Za-z]+\.txt$")
+
+
+def without_dot_slash(name: str) -> str:
+    """Remove each `./` that a sync put before a name to make the name unique."""
+    while name.startswith("./"):
+        name = name.removeprefix("./")
+    return name
 
 
 def without_outline(metadata: Json) -> Json:
@@ -50,13 +60,18 @@ class Document(NamedTuple):
     updated_ms: int | None = None
     reason: str = ""  # RAGFlow's error message, if the parse failed.
     size: int | None = None  # The file's size in bytes.
+    synced_path: str = ""  # The path that a sync recorded in its marks.
 
     @property
     def path(self) -> str:
-        """Return the file's path in the synced folder, without the `./` and `.txt` that a sync may add."""
-        name = posixpath.normpath(self.name)
-        without_txt = name.removesuffix(".txt")
-        return without_txt if posixpath.splitext(without_txt)[1] else name
+        """Return the file's path in the synced folder, without the `./` and `.txt` that a sync may add.
+
+        Without a sync's marks, `.txt` counts as added if it follows an extension of letters, as in `lib.rs.txt`.
+        """
+        if self.synced_path:
+            return self.synced_path
+        name = without_dot_slash(self.name)
+        return name.removesuffix(".txt") if name.endswith(".txt") and _ADDED_TXT.search(name) else name
 
 
 class Chunk(NamedTuple):

@@ -1,11 +1,26 @@
 """Convert RAGFlow's replies to the types in `connector.models`. Field names and shapes vary between versions."""
 
+import json
 import math
 import re
 from typing import Any
 
 from connector.errors import ModelFailed
-from connector.models import MARK_PREFIX, Answer, Chat, Chunk, Dataset, Document, Json, Picture, Query, Reranker, Window
+from connector.models import (
+    MARK_PREFIX,
+    MARKS_KEY,
+    Answer,
+    Chat,
+    Chunk,
+    Dataset,
+    Document,
+    Json,
+    Picture,
+    Query,
+    Reranker,
+    Window,
+    without_dot_slash,
+)
 from connector.ragflow import answer_text
 from connector.ragflow.envelope import MODEL_HINT, unexpected
 from connector.text import clip, one_line, quote, redact
@@ -76,7 +91,18 @@ def document(row: Json, dataset_id: str) -> Document:
         updated_ms=_integer(row.get("update_time")),
         reason=_failure_reason(_parse_log(row), state, chunk_count),
         size=_integer(row.get("size")),
+        synced_path=_synced_path(_object(row.get("meta_fields"))),
     )
+
+
+def _synced_path(metadata: Json) -> str:
+    """Return the path in a sync's marks, or an empty string if the marks are absent or damaged."""
+    if not (marks := _text(metadata, MARKS_KEY)):
+        return ""
+    try:
+        return _text(_object(json.loads(marks)), "path")
+    except (ValueError, RecursionError):
+        return ""
 
 
 def _parse_log(row: Json) -> str:
@@ -183,7 +209,7 @@ def _without_sync_marks(row: Json) -> Json:
     changes: Json = {}
     for field in _DOCUMENT_NAME_FIELDS:
         if _text(row, field).startswith("./"):
-            changes[field] = re.sub(r"^(\./)+", "", row[field])
+            changes[field] = without_dot_slash(row[field])
     if metadata := row.get("document_metadata"):
         changes["document_metadata"] = _metadata(metadata)
     return row | changes

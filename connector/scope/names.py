@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from connector.errors import ArgumentError, Missing
@@ -88,14 +88,18 @@ def _similar_ids(reference: str, items: Sequence[Named]) -> list[str]:
 
 
 def _similar_names(reference: str, items: Sequence[Named]) -> list[str]:
-    """Suggest the shortest names that contain the reference, and then the most similar names."""
+    return [quote(name, _NAME_BYTES) for name in nearest(reference, (item.name for item in items))]
+
+
+def nearest(reference: str, choices: Iterable[str], min_similarity: int = 50) -> list[str]:
+    """Return the shortest choices that contain the reference, and then the most similar. Similarity is in percent."""
     from rapidfuzz import fuzz, process
 
     wanted = fold(reference)
-    names = {fold(item.name): item.name for item in items}
+    names = {fold(choice): choice for choice in choices}
     containing = heapq.nsmallest(_MAX_SUGGESTIONS, (name for name in names if wanted in name), key=len)
-    similar = [name for name, _, _ in process.extract(wanted, list(names), scorer=fuzz.ratio, score_cutoff=50)]
-    return [quote(names[name], _NAME_BYTES) for name in dict.fromkeys(containing + similar)]
+    similar = process.extract(wanted, list(names), scorer=fuzz.ratio, score_cutoff=min_similarity)
+    return [names[name] for name in dict.fromkeys(containing + [name for name, _, _ in similar])][:_MAX_SUGGESTIONS]
 
 
 def exactly_one(kind: str, found: Sequence[T], where: Callable[[T], str] | None = None) -> T:

@@ -11,7 +11,7 @@ from connector.arguments import name_lists
 from connector.call import Call
 from connector.errors import Missing
 from connector.models import Dataset, Document
-from connector.scope import names
+from connector.scope import names, paths
 from connector.tasks import together, yielding
 from connector.text import count, fold, quote
 
@@ -68,6 +68,28 @@ async def one_document(call: Call, within: Sequence[Dataset], reference: str) ->
 
 async def all_documents(call: Call, within: Sequence[Dataset]) -> list[Document]:
     return await call.ragflow.documents_of(within)
+
+
+async def select_documents(references: Sequence[str], documents: Sequence[Document]) -> list[Document]:
+    """Return those of `documents` that the ids, names, paths, folders and patterns select, once each.
+
+    Raise Missing if a reference matches nothing, and ArgumentError if a file name is ambiguous.
+    """
+    return (await _select(references, documents)).documents
+
+
+async def _select(references: Sequence[str], documents: Sequence[Document]) -> paths.Match:
+    found = await paths.matching(references, documents)
+    return paths.combined([found.get(reference) or await _split(reference, documents) for reference in references])
+
+
+async def _split(reference: str, documents: Sequence[Document]) -> paths.Match:
+    """Read a reference that matches no document as a list of references. Raise Missing unless all of them match."""
+    for parts in name_lists(reference):
+        found = await paths.matching(parts, documents)
+        if all(part in found for part in parts):
+            return paths.combined(found[part] for part in parts)
+    raise await paths.unknown(reference, documents)
 
 
 async def documents(
