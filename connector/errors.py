@@ -55,6 +55,13 @@ class Missing(ConnectorError):
     """
 
 
+class OwnerOnly(Missing):
+    """RAGFlow lists a document for this key, but does not serve its file."""
+
+    def __init__(self) -> None:
+        super().__init__("Up to 0.25.3, RAGFlow serves files only to the dataset's owner. Use that key.")
+
+
 class Unavailable(ConnectorError):
     """RAGFlow cannot be reached, or is overloaded."""
 

@@ -34,11 +34,15 @@ NEIGHBORS = 5
 SMALLEST_BUDGET = 1000  # The range of max_bytes.
 LARGEST_BUDGET = 1_000_000
 
+# Documents that ragflow_grep and ragflow_code read.
+FILE_BYTES = 8 * MIB  # The text of one document.
+FILE_CACHE_BYTES = 64 * MIB  # For all keys together. It must have room for SOURCE_FILES files of SOURCE_BYTES.
+
 # Source files that ragflow_code reads.
 SOURCE_FILE_BYTES = 1 * MIB
 SOURCE_FILE_TOKENS = 50_000  # Parsing a file holds the GIL, for a time proportional to its number of tokens.
-SOURCE_FILES = 3_000  # Per call.
-SOURCE_BYTES = 16 * MIB  # Per call.
+SOURCE_FILES = 10_000  # Per call.
+SOURCE_BYTES = 32 * MIB  # Per call.
 
 LISTED_ROWS = 200_000  # In one list of datasets or documents.
 

@@ -1,23 +1,21 @@
 """Query the call graph, and write the result of `ragflow_code` as pages that fit the size budget."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from connector import limits
 from connector.code import symbols
 from connector.code.file_summary import Definition
 from connector.code.graph import Edge, Graph
 from connector.code.index import CodeIndex
 from connector.errors import Missing
 from connector.models import Dataset, Json
-from connector.output.budget import Budget, non_empty, notes_within
-from connector.text import clip, count, encodable, quote, size, some, to_json
+from connector.output.budget import Budget, non_empty
+from connector.output.row_pages import skipped_notes, write_page
+from connector.text import clip, count, encodable, quote, some
 
 _MAX_QUOTE_BYTES = 200  # The limit for a line of source in a result, and for a path in a note.
-# With these shares, one result and the notes fit in the smallest budget.
-_FIELD_SHARE = 1 / 8  # For each of the fields `file`, `name` and `text`.
-_NOTES_SHARE = 1 / 4
-_MAX_SKIPPED_NAMES = 20  # The number of skipped files that a note names for each reason.
+_FIELD_SHARE = 1 / 8  # For each of `file`, `name` and `text`, so that a result and the notes fit the smallest budget.
+_NARROWED = "Files outside document_ids were not read, so their definitions and calls are missing."
 
 
 class CodeQuery(NamedTuple):
@@ -50,7 +48,7 @@ def answer(
     projects = {module.project for module in graph.modules}
     dataset_names = {dataset.id: dataset.name for dataset in datasets if len(projects) > 1}
     written = (_write_row(row, dataset_names, budget) for row in rows)
-    return _write_page(written, query.page, budget, [*query_notes, *_coverage_notes(index), *notes])
+    return write_page(written, query.page, budget, [*query_notes, *_coverage_notes(index), *notes])
 
 
 def _related_rows(graph: Graph, definition: Definition, query: CodeQuery) -> list[_ResultRow]:
@@ -88,36 +86,6 @@ def _write_row(row: _ResultRow, dataset_names: dict[str, str], budget: Budget) -
     return fields
 
 
-def _write_page(rows: Iterable[Json], page: int, budget: Budget, notes: Sequence[str]) -> str:
-    """Split the rows into pages of as many rows as fit, and write the requested page.
-
-    The page breaks do not depend on the page number, so pages with the same `max_bytes` fit together.
-    """
-
-    def write(results: list[Json], has_more: bool, *first_notes: str) -> str:
-        kept = notes_within([*first_notes, *notes], budget.share(_NOTES_SHARE))
-        return to_json({"results": results, "pagination": {"page": page, "has_more": has_more}, "notes": kept})
-
-    # Reserve space for the longest page number, so that the breaks are the same whichever page is requested.
-    room = budget.left_after(write([], has_more=False)) + len(str(page)) - len(str(limits.PAGE))
-    current_page = 1
-    used = 0
-    results: list[Json] = []
-    for row in rows:
-        cost = size(to_json(row)) + len(",")
-        if results and used + cost > room:
-            if current_page == page:
-                return write(results, has_more=True)
-            current_page += 1
-            used = 0
-            results = []
-        results.append(row)
-        used += cost
-    if current_page < page:
-        return write([], False, f"Page {page} is past the end: the last page is {current_page}.")
-    return write(results, has_more=False)
-
-
 def _relation_notes(graph: Graph, definition: Definition, relation: str, rows: list[_ResultRow]) -> list[str]:
     """Return notes that explain an empty result, or that point to calls which the graph cannot see."""
     name = quote(definition.name)
@@ -148,8 +116,10 @@ def _ambiguity_note(found: list[Definition]) -> str:
 
 def _not_found_message(index: CodeIndex, symbol: str) -> str:
     if not index.graph.modules and not index.skipped:
+        if index.is_narrowed:
+            return "document_ids selects no enabled source files. Name other files, or omit it."
         return (
-            "The datasets contain no Python files. Add a repository with `ragflow-mcp sync`, "
+            "The datasets contain no source files. Add a repository with `ragflow-mcp sync`, "
             "or search with ragflow_retrieval."
         )
     near = [quote(symbols.full_name(each), _MAX_QUOTE_BYTES) for each in symbols.suggestions(index.graph, symbol)]
@@ -160,10 +130,8 @@ def _not_found_message(index: CodeIndex, symbol: str) -> str:
 def _coverage_notes(index: CodeIndex) -> list[str]:
     """Return notes that say how many files were read, and which files were skipped and why."""
     read = f"Read {count(len(index.graph.modules), 'Python file')}."
+    scope = [_NARROWED] if index.is_narrowed else []
     if not index.skipped:
-        return [read]
-    by_problem: dict[str, list[str]] = {}
-    for file in index.skipped:
-        by_problem.setdefault(file.problem, []).append(quote(file.document.name, _MAX_QUOTE_BYTES))
-    details = [f"Skipped {some(names, _MAX_SKIPPED_NAMES)}: {why.rstrip('.')}." for why, names in by_problem.items()]
-    return [f"{read} {len(index.skipped)} more could not be read, so results may be missing.", *details]
+        return [read, *scope]
+    summary = f"{read} {len(index.skipped)} more could not be read, so results may be missing."
+    return [summary, *skipped_notes(index.skipped), *scope]

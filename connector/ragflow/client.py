@@ -1,9 +1,9 @@
 """The routes that read from RAGFlow."""
 
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
-from contextlib import suppress
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import TypeVar
 
 from connector import limits
@@ -12,6 +12,7 @@ from connector.errors import (
     FailedReply,
     Missing,
     ModelFailed,
+    OwnerOnly,
     Refused,
     TimedOut,
     TooLarge,
@@ -42,6 +43,18 @@ class Ragflow(Caller):
         super().__init__(connector, key)
         self.lists = ListCache(self)
 
+    @contextmanager
+    def limited_to(self, connections: int) -> Iterator["Ragflow"]:
+        """Yield a client for a part of this call. It uses at most `connections`, and has its own memory limit."""
+        part = Ragflow(self.connector, self.key)
+        part._call_start, part._semaphore = self._call_start, asyncio.Semaphore(connections)
+        try:
+            yield part
+        finally:
+            self.requests += part.requests
+            self.cache_hits += part.cache_hits
+            self.cache_misses += part.cache_misses
+
     def renew(self, long_lists: bool = True) -> bool:
         """Fetch cached data again when it is next needed. Return whether older data has been used.
 
@@ -66,6 +79,10 @@ class Ragflow(Caller):
 
     async def documents_of(self, datasets: Sequence[Dataset]) -> list[Document]:
         return await self.lists.documents_of(datasets)
+
+    async def current_documents(self, datasets: Sequence[Dataset]) -> list[Document]:
+        """Like `documents_of`, but names and enabled flags are up to date too. It costs a request for each dataset."""
+        return await self.lists.current_documents(datasets)
 
     def held_document(self, dataset_id: str, document_id: str) -> Document | None:
         """Return a document if it is cached. No request is sent."""
@@ -117,22 +134,6 @@ class Ragflow(Caller):
 
         return await self.cached(self.connector.lookups, ("document", dataset_id, document_id), fetch)
 
-    async def count_documents(self, dataset: Dataset, name_part: str) -> int:
-        """Count the documents whose names contain `name_part`. The count is cached until the dataset changes."""
-
-        async def fetch() -> int:
-            _, total = await self.document_page(dataset.id, name_part, page=1, size=1)
-            return total
-
-        if dataset.document_count == 0:
-            return 0
-        return await self.cached(self.connector.lookups, ("count", dataset.id, dataset.version, name_part), fetch)
-
-    async def uncached_documents(self, dataset_id: str, name_part: str) -> list[Document]:
-        """List the documents whose names contain `name_part`. A cached list would miss renamed and disabled ones."""
-        parse_row = partial(parse.document, dataset_id=dataset_id)
-        return await self.all_rows(endpoints.documents(dataset_id), "docs", parse_row, keywords=name_part)
-
     async def download(self, document: Document, limit: int) -> bytes:
         """Return the file that was uploaded. Raise `TooLarge` if it has more than `limit` bytes."""
         if document.size == 0:  # RAGFlow answers the download of an empty file with an error.
@@ -147,8 +148,7 @@ class Ragflow(Caller):
             self.unwrap(response)
         except ConnectorError as error:
             if "You do not own the dataset" in error.reply.message:
-                owner_only = Missing("Up to 0.25.3, RAGFlow serves files only to the dataset's owner. Use that key.")
-                raise owner_only.from_reply(error.reply) from None
+                raise OwnerOnly().from_reply(error.reply) from None
             raise
         raise envelope.unexpected().from_reply(FailedReply(response.status))
 

@@ -2,10 +2,13 @@
 
 A cached list can be updated in two ways:
 
-- A *reload* reads every page again. Only a reload shows edited metadata, names and enabled flags, because RAGFlow
-  does not change a document's update time for those.
-- A *check* shows uploads, parses and deletions, usually with one request. A list of documents needs no request of its
-  own while its dataset's version stays the same. For a short list, or after a deletion, a check becomes a reload.
+- A *reload* reads every page again. Only a reload shows edited metadata, because RAGFlow does not change a document's
+  update time for that.
+- A *check* reads the most recently updated rows and the total, usually with one request. It shows uploads, parses,
+  deletions, names and enabled flags. For a short list, or after a deletion, a check becomes a reload.
+
+A search skips the check of a list of documents while its dataset's version stays the same. Renaming or disabling a
+document does not change that version.
 """
 
 import asyncio
@@ -128,6 +131,15 @@ class ListCache:
         reload_before = self._reload_long_lists_before if pages > _MAX_CHEAP_PAGES else self._reload_before
         return await self._documents([dataset.id for dataset in datasets], "", reload_before)
 
+    async def current_documents(self, datasets: Sequence[Dataset]) -> list[Document]:
+        """Return all documents in these datasets, and check each list whether or not its dataset has changed."""
+        cache, reload_before, call_start = self._connector.documents, self._reload_long_lists_before, self._call_start()
+        get = partial(self._get_list, cache, always_check=True)
+        listings = await together(
+            get(_documents_endpoint(dataset.id, ""), reload_before, call_start, dataset.version) for dataset in datasets
+        )
+        return [document for listing in listings for document in listing.rows.values()]
+
     async def _documents(self, dataset_ids: Sequence[str], name_part: str, reload_before: float) -> list[Document]:
         call_start = self._call_start()
         datasets = await self.datasets(current=True)
@@ -216,6 +228,7 @@ class ListCache:
         reload_before: float,
         check_before: float,
         version: Hashable = None,
+        always_check: bool = False,
     ) -> Listing[DatedRow]:
         """Return a list that was loaded at `reload_before` or later, and was up to date at `check_before`."""
         key, call_start = self._key(endpoint), self._call_start()
@@ -225,7 +238,7 @@ class ListCache:
             listing: Listing[DatedRow] = entry.result
             # A load can continue an earlier one, so the listing can be older than its entry.
             if listing.started >= reload_before:
-                same_version = version is not None and version == listing.version
+                same_version = not always_check and version is not None and version == listing.version
                 if same_version or listing.checked >= check_before or await self._check(endpoint, listing, version):
                     self.used_old_entry |= listing.started < call_start
                     self.count_memory(key, listing.size)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from connector.arguments import Arguments, Integer, MaxBytes, Name, Page, SearchTerm
+from connector.arguments import Arguments, Integer, MaxBytes, Name, Names, Page, SearchTerm
 from connector.call import Call
 from connector.models import Reply
 from connector.output.budget import Budget
@@ -24,6 +24,7 @@ class CodeArguments(Arguments, frozen=True):
     symbol: SearchTerm = Field(description="name, Class.method, or path/file.py:Class.method.")
     relation: Relation = Field("definition", description="impact is callers of callers: what a change can break.")
     dataset_id: Name = Field("", description="The dataset's name or id. Omit for all.")
+    document_ids: Names = Field([], description="Read only these files, folders (src/) or patterns. Omit for all.")
     depth: Integer = Field(3, ge=1, le=_MAX_DEPTH, description="Levels of callers, for impact.")
     page: Page = 1
     max_bytes: MaxBytes = None
@@ -40,7 +41,7 @@ async def code(call: Call, arguments: CodeArguments) -> Reply:
     async def attempt() -> Reply:
         # Use a fresh dataset list, because a repository that was just synced may contain a caller.
         datasets = await resolve.datasets(call, [arguments.dataset_id] if arguments.dataset_id else [], current=True)
-        index = await load_index(call.ragflow, datasets)
+        index = await load_index(call, datasets, arguments.document_ids)
         return Reply(await run_in_worker(partial(answer, index, datasets, query, budget, call.notes)))
 
     return await call.renewing(attempt)

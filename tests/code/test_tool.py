@@ -1,6 +1,7 @@
 """Tests of `ragflow_code` through an MCP client."""
 
 import asyncio
+import gc
 import json
 
 import pytest
@@ -8,6 +9,7 @@ from aiohttp import web
 from inline_snapshot import snapshot
 
 from connector import limits
+from connector.code.file_summary import Module
 from tests.code.shop import SHOP, callers, names, start_shop
 from tests.fake import VERSIONS
 from tests.fake.files import upload
@@ -133,7 +135,6 @@ UNREADABLE = {
     "signs": ("-" * 20_000 + "1", "nested too deeply"),
     "attributes": ("a" + ".b" * 10_000 + "()", "nested too deeply"),
     "nul": ("x = 1\0", "syntax error"),
-    "utf16": ("x = 1".encode("utf-16"), "not UTF-8"),
     "large": ("#" * (limits.SOURCE_FILE_BYTES + 1), "over 1 MiB"),
     "dense": ("x = [" + "1," * limits.SOURCE_FILE_TOKENS + "]", "tokens"),
 }
@@ -229,7 +230,7 @@ async def test_datasets_outside_the_allow_list_are_not_read(shop_backend):
 
 async def test_the_error_says_when_the_datasets_have_no_python(backend):
     async with connect(backend, tools="code") as assistant:
-        assert "contain no Python files" in await assistant.error("code", symbol="rate")
+        assert "contain no source files" in await assistant.error("code", symbol="rate")
 
 
 @pytest.mark.parametrize(
@@ -242,3 +243,41 @@ async def test_a_python_hit_suggests_the_tool_only_if_it_is_enabled(backend, too
         result = await assistant.search("gasket")
     assert result["chunks"]
     assert ("ragflow_code" in notes(result)) == is_suggested
+
+
+async def test_document_ids_narrow_what_is_downloaded_and_read(shop_backend):
+    job = upload(shop_backend.shop, "jobs/nightly.py", "from shop.tax import rate\nrate()")
+    async with connect(shop_backend, tools="code") as assistant:
+        result = await callers(assistant, document_ids="shop/")
+        assert names(result) == ["Cart.total"]
+        assert "Read 4 " in notes(result)
+        assert "Files outside document_ids were not read" in notes(result)
+        assert job.id not in shop_backend.downloads()
+        assert len(names(await callers(assistant))) == 2
+        assert "outside document_ids" in await assistant.error("code", symbol="rate", document_ids="jobs/")
+        assert "no enabled source files" in await assistant.error("code", symbol="rate", document_ids="*.md")
+
+
+async def test_the_advice_of_a_refusal_helps(shop_backend, monkeypatch):
+    monkeypatch.setattr(limits, "SOURCE_FILES", 4)
+    upload(shop_backend.shop, "jobs/nightly.py", "x = 1")
+    async with connect(shop_backend, tools="code") as assistant:
+        assert "document_ids" in await assistant.error("code", symbol="rate")
+        assert names(await callers(assistant, document_ids=["shop/"])) == ["Cart.total"]
+
+
+def modules_in_memory(dataset):
+    gc.collect()
+    return {item.path for item in gc.get_objects() if isinstance(item, Module) and item.project == dataset.id}
+
+
+@pytest.mark.parametrize(("limit", "value"), [("FILE_CACHE_BYTES", 1500), ("SOURCE_FILES", 1)])
+async def test_a_module_leaves_memory_when_other_files_need_the_room(shop_backend, monkeypatch, limit, value):
+    monkeypatch.setattr(limits, limit, value)
+    dataset = shop_backend.account.add(f"Small {limit}")
+    for name in ("first", "second"):
+        upload(dataset, f"{name}.py", f"def {name}(): ...")
+    async with connect(shop_backend, tools="code") as assistant:
+        for name in ("first", "second", "first"):
+            assert names(await assistant.call("code", symbol=name, document_ids=f"{name}.py")) == [name]
+            assert modules_in_memory(dataset) == {f"{name}.py"}
