@@ -79,7 +79,8 @@ def parser() -> argparse.ArgumentParser:
     search = result.add_argument_group("search")
     for argument, name in _SEARCH_FLAGS.items():
         if argument.endswith("_ids"):
-            search.add_argument(name, dest=argument, action="append", metavar="NAME", help="a name or id; repeatable")
+            takes = "a name, id, path, folder/ or pattern" if argument == "document_ids" else "a name or id"
+            search.add_argument(name, dest=argument, action="append", metavar="NAME", help=f"{takes}; repeatable")
         else:
             search.add_argument(name, dest=argument, metavar="N")
     sync = result.add_argument_group("sync", "--dataset NAME is the dataset to write to (default: the folder's name)")

@@ -65,13 +65,14 @@ async def _search(call: Call, arguments: SearchArguments) -> list[str]:
 async def _browse(call: Call, arguments: SearchArguments) -> list[str]:
     """List datasets or documents, or read a document, and return the lines to print."""
     lines = []
-    page = json.loads(await browse(call, arguments.model_copy(update={"max_bytes": limits.LARGEST_BUDGET})))
+    as_json = arguments.model_copy(update={"max_bytes": limits.LARGEST_BUDGET, "format": "json"})
+    page = json.loads(await browse(call, as_json))
     for dataset in page.get("datasets", ()):
         documents = count(dataset.get("document_count") or 0, "document")
         lines.append(one_line(f"{dataset['name']} ({documents}) {dataset.get('description', '')}"))
     for document in page.get("documents", ()):
         facts = ", ".join(filter(None, [document["dataset_name"], document.get("state")]))
-        lines.append(one_line(f"{document['name']} ({facts}) {document.get('reason', '')}"))
+        lines.append(one_line(f"{document.get('path', document['name'])} ({facts}) {document.get('reason', '')}"))
     for chunk in page.get("chunks", ()):
         lines += [_indent(chunk["content"]), ""]
     for heading in page.get("headings", ()):

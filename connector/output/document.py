@@ -1,7 +1,7 @@
 """Writing the chunks of one document within the budget, for `ragflow_read` and for the question `*`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -60,6 +60,7 @@ class DocumentWriter:
     sources: Sources
     budget: Budget
     call_notes: Sequence[str]  # Added to every result, if there is room.
+    render: Callable[[Json], str] = to_json
 
     def row(self, chunk: Chunk) -> Json:
         fields = {"id": chunk.id, "content": without_noise(chunk.content), **self.sources.location(chunk)}
@@ -76,7 +77,7 @@ class DocumentWriter:
             note = "There is no text to read: the document, or each of its chunks, is disabled in RAGFlow."
         else:
             note = f"There is no enabled chunk at start={start} or later. RAGFlow lists {listed} in all."
-        return to_json(self._result([], paging_notes=[note], pagination=pages))
+        return self.render(self._result([], paging_notes=[note], pagination=pages))
 
     def write_around(self, before: list[Chunk], chunk: Chunk, after: list[Chunk], notes: Sequence[str]) -> str:
         """Write a chunk among its neighbors. If they do not all fit, the nearest neighbors are kept."""
@@ -125,15 +126,15 @@ class DocumentWriter:
             paging_notes = [left_out_note(len(rows) - count, paging.offset + count)] if count < len(rows) else []
             return self._result(rows[:count], notes, paging_notes, headings, pagination=pagination_after(count))
 
-        is_cut = bool(rows) and not self.budget.fits(to_json(result(1, [])))
+        is_cut = bool(rows) and not self.budget.fits(self.render(result(1, [])))
 
         def headings_fit(headings: list[Json]) -> bool:
             heading_bytes = size(to_json(headings))
             if is_cut:  # The chunk must get at least as many bytes as the headings.
                 without_content = _without_content(result(1, headings), first_chunk_arguments)
-                return heading_bytes <= self.budget.left_after(to_json(without_content))
+                return heading_bytes <= self.budget.left_after(self.render(without_content))
             is_within_share = heading_bytes <= self.budget.share(_HEADINGS_SHARE)
-            return is_within_share and self.budget.fits(to_json(result(1, headings)))
+            return is_within_share and self.budget.fits(self.render(result(1, headings)))
 
         count = largest_count(len(scan.headings), lambda count: headings_fit(_top_headings(scan.headings, count)))
         headings = _top_headings(scan.headings, count)
@@ -161,13 +162,13 @@ class DocumentWriter:
 
         `chunk_arguments` are the tool arguments that select that chunk, for the note on how to get all of it.
         """
-        text = to_json(result)
+        text = self.render(result)
         if len(result["chunks"]) != 1 or self.budget.fits(text):
             return text
         cut = _without_content(result, chunk_arguments)
-        room = self.budget.left_after(to_json(cut))
+        room = self.budget.left_after(self.render(cut))
         cut["chunks"][0]["content"] = clip(result["chunks"][0]["content"], room)
-        return to_json(cut)
+        return self.render(cut)
 
 
 def _without_content(result: Json, chunk_arguments: str) -> Json:

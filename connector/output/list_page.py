@@ -1,6 +1,6 @@
 """Writing one page of a list of datasets, documents or assistants within the budget."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from connector.arguments import ListArguments
@@ -9,7 +9,7 @@ from connector.models import Json
 from connector.output.budget import Budget, left_out_note, non_empty, pagination
 from connector.text import clip, size, to_json
 
-_LONG_VALUES_PER_ROW = 4  # No kind of row has more fields that can be long.
+_LONG_VALUES_PER_ROW = 5  # No kind of row has more fields that can be long.
 _PAGE_SIZE_STEP = 5
 _METADATA_TEXT_BYTES = 24  # The limit for each key and each value in shortened metadata.
 
@@ -21,9 +21,10 @@ class ListPage(NamedTuple):
     paging: ListArguments
     empty_note: str  # Shown if the whole list is empty.
     notes: Sequence[str] = ()
+    render: Callable[[Json], str] = to_json
 
     def write(self, call: Call, **fields: object) -> str:
-        """Write the page as JSON, with `fields` added to the result.
+        """Write the page, with `fields` added to the result.
 
         If the page does not fit, a smaller page with the same first row is written, and `pagination` describes that.
         """
@@ -38,7 +39,7 @@ class ListPage(NamedTuple):
                 page, page_size = offset // count + 1, count
                 all_notes = [*notes, left_out_note(len(rows) - count, offset + count)]
             pages = pagination(page, page_size, self.total, page * page_size < self.total, "total")
-            return to_json({self.name: rows[:count], "pagination": pages, **fields, **non_empty(notes=all_notes)})
+            return self.render({self.name: rows[:count], "pagination": pages, **fields, **non_empty(notes=all_notes)})
 
         sizes = [count for count in range(1, len(rows)) if _is_usable_page_size(count, offset)] + [len(rows)]
         return budget.write_largest(len(sizes), lambda number: write_first(sizes[number - 1]))

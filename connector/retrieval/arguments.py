@@ -33,7 +33,7 @@ _Languages = Annotated[Names, BeforeValidator(partial(split_bracketed, max_items
 class SearchArguments(Arguments, frozen=True):
     question: Question = Field(description="One specific question, naming its product or document. * browses.")
     dataset_ids: Names = Field([], description="Dataset names or ids. Omit to search all.")
-    document_ids: Names = Field([], description="File names or ids to search within. dataset_ids is optional.")
+    document_ids: Names = Field([], description="File names, paths, ids, folders (guides/) or patterns (*.pdf).")
     page: Page = 1
     page_size: Integer = Field(10, ge=1, le=limits.PAGE_SIZE, description="Hits per page.")
     similarity_threshold: Number | None = Field(

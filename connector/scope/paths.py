@@ -125,14 +125,18 @@ def _quoted(paths: Sequence[str]) -> str:
 
 
 def looks_like_group(reference: str) -> bool:
-    """Return whether the reference is written as a folder or a pattern."""
-    return _is_folder(reference) or is_pattern(reference)
+    """Return whether the reference is written as a folder or a pattern. `?` and brackets are common in names too."""
+    return _is_folder(reference) or "*" in reference
 
 
 async def unknown(reference: str, documents: Sequence[Document]) -> Missing:
     """Return the error for a reference that matches nothing, with the nearest names or folders."""
-    # Brackets without other wildcards are more often part of a mistyped name than a pattern.
-    if _is_folder(reference) or "*" in reference or "?" in reference:
+    if document_id := names.as_id(reference):
+        return Missing(
+            f"No document has the id {document_id} in the datasets asked for. It may have been deleted: "
+            "search again for a current id, or give the file name."
+        )
+    if looks_like_group(reference):
         return await in_thread(_unknown_group, reference, documents)
     error = await names.unknown("document", reference, documents)
     folders = await in_thread(_all_folders, documents)
@@ -148,7 +152,7 @@ def _all_folders(documents: Sequence[Document]) -> list[str]:
 
 def _unknown_group(reference: str, documents: Sequence[Document]) -> Missing:
     path, folders = _normalized(reference), _all_folders(documents)
-    if is_pattern(reference):
+    if "*" in reference:
         problem = f"No document matches the pattern {quote(reference)}."
         wanted = next((folder for folder in reversed(_folders(path)) if not is_pattern(folder)), "")
         if "{" in reference:

@@ -9,7 +9,7 @@ from itertools import chain
 
 from connector.arguments import name_lists
 from connector.call import Call
-from connector.errors import Missing
+from connector.errors import ArgumentError, Missing
 from connector.models import Dataset, Document
 from connector.scope import names, paths
 from connector.tasks import together, yielding
@@ -60,10 +60,21 @@ async def one_dataset(call: Call, reference: str) -> Dataset:
 
 async def one_document(call: Call, within: Sequence[Dataset], reference: str) -> Document:
     dataset_names = {dataset.id: dataset.name for dataset in within}
-    found = await documents(call, within, [reference])
+    found, is_group = await match_documents(call, within, [reference])
+    if is_group:
+        raise ArgumentError(
+            f"{quote(reference)} is a folder or a pattern, but one document is needed. Name one of its documents: "
+            f'{paths.listed(found)}. To list them, call ragflow_retrieval with question="*" and the same text in '
+            "document_ids."
+        )
     return names.exactly_one(
         "document", found, lambda document: f"in {quote(dataset_names.get(document.dataset_id, ''))}"
     )
+
+
+async def has_document_named(call: Call, within: Sequence[Dataset], reference: str) -> bool:
+    """Return whether a document has this name or id. Paths and file names do not count."""
+    return bool((await names.matching_any([reference], await _candidates(call, within, [reference])))[reference])
 
 
 async def all_documents(call: Call, within: Sequence[Dataset]) -> list[Document]:
@@ -93,53 +104,73 @@ async def _split(reference: str, documents: Sequence[Document]) -> paths.Match:
 
 
 async def documents(
-    call: Call, within: Sequence[Dataset], references: Sequence[str], with_metadata: bool = False, split: bool = True
+    call: Call, within: Sequence[Dataset], references: Sequence[str], with_metadata: bool = False
 ) -> list[Document]:
-    """Return the named documents of the datasets `within`.
+    """Return the documents of the datasets `within` that the references select. See `match_documents`."""
+    return (await match_documents(call, within, references, with_metadata)).documents
 
-    The document of a recent hit needs no request, unless `with_metadata` asks for its metadata too. With `split`, a
-    reference that matches nothing is also tried as a list of names.
+
+async def match_documents(
+    call: Call, within: Sequence[Dataset], references: Sequence[str], with_metadata: bool = False
+) -> paths.Match:
+    """Apply the rules of `select_documents` to the datasets `within`, and read their whole lists only if needed.
+
+    The document of a recent hit needs no request, unless `with_metadata` asks for its metadata too.
     """
     dataset_ids = {dataset.id for dataset in within}
-    found: list[Document] = []
-    wanted = []
+    hits, wanted = [], []
     for reference in dict.fromkeys(references):
         hit = None if with_metadata else call.ragflow.document_hit(names.as_id(reference) or reference)
         if hit and hit.dataset_id in dataset_ids:
-            found.append(hit)
+            hits.append(hit)
         else:
             wanted.append(reference)
-    if wanted:
-        lists = await together(_candidates(call, dataset, wanted) for dataset in within)
-        candidates = list(chain.from_iterable(lists))
-        for reference, matches in (await names.matching_any(wanted, candidates)).items():
-            found += matches or await _search_whole_lists(call, within, reference, candidates, split)
-    return list({document.id: document for document in found}.values())
+    match = await _look_up(call, within, wanted) if wanted else paths.Match([])
+    if match is None:
+        everything = await all_documents(call, within)
+        async with call.ragflow.in_time():
+            match = await _select(wanted, everything)
+    return paths.combined([paths.Match(hits), match])
 
 
-async def _search_whole_lists(
-    call: Call, within: Sequence[Dataset], reference: str, seen: list[Document], split: bool
-) -> list[Document]:
-    """Resolve a reference that matched none of the candidates `seen`, or raise an error with suggestions."""
-    if document_id := names.as_id(reference):
-        raise Missing(
-            f"No document has the id {document_id} in the datasets asked for. It may have been deleted: "
-            "search again for a current id, or give the file name."
-        )
-    for parts in name_lists(reference) if split else ():
-        with suppress(Missing):
-            return await documents(call, within, parts, with_metadata=True, split=False)
-    # If the reference is part of a name, such as a name without its extension, suggest that name right away.
-    folded = fold(reference)
-    if containing := [document async for document in yielding(seen) if folded in fold(document.name)]:
-        raise await names.unknown("document", reference, containing)
-    everything = await all_documents(call, within)
-    if matches := (await names.matching_any([reference], everything))[reference]:
-        return matches
-    raise await names.unknown("document", reference, everything)
+async def _look_up(
+    call: Call, within: Sequence[Dataset], references: Sequence[str], split: bool = True
+) -> paths.Match | None:
+    """Find single documents with few requests. Return None if the references need the whole lists.
+
+    With `split`, a reference that matches nothing is also tried as a list of names.
+    """
+    if any(map(paths.looks_like_group, references)):
+        return None
+    candidates = await _candidates(call, within, references)
+    async with call.ragflow.in_time():
+        found = await paths.matching(references, candidates)
+    for reference in references:
+        if reference in found:
+            continue
+        if names.as_id(reference):
+            raise await paths.unknown(reference, candidates)
+        for parts in name_lists(reference) if split else ():
+            with suppress(Missing):
+                if match := await _look_up(call, within, parts, split=False):
+                    found[reference] = match
+                    break
+        else:
+            # If the reference is part of a name, such as a name without its extension, suggest that name right away.
+            folded = fold(reference)
+            if containing := [document async for document in yielding(candidates) if folded in fold(document.name)]:
+                raise await paths.unknown(reference, containing)
+            return None
+    match = paths.combined(found[reference] for reference in references)
+    return None if match.is_group else match
 
 
-async def _candidates(call: Call, dataset: Dataset, references: Sequence[str]) -> list[Document]:
+async def _candidates(call: Call, within: Sequence[Dataset], references: Sequence[str]) -> list[Document]:
+    lists = await together(_dataset_candidates(call, dataset, references) for dataset in within)
+    return list(chain.from_iterable(lists))
+
+
+async def _dataset_candidates(call: Call, dataset: Dataset, references: Sequence[str]) -> list[Document]:
     """Read the dataset's whole list, or look each reference up if that takes fewer requests."""
     document_count = math.inf if dataset.document_count is None else dataset.document_count
     if document_count == 0:
@@ -155,7 +186,11 @@ async def _candidates(call: Call, dataset: Dataset, references: Sequence[str]) -
     return list(chain.from_iterable(await together(map(look_up, references))))
 
 
-def _searchable_part(name: str) -> str:
-    """Return the longest part of a name that is the same in NFC and NFD, since RAGFlow may store either form."""
-    parts: list[str] = re.findall(r"[ -~\u4e00-\u9fff]+", unicodedata.normalize("NFC", name))
+def _searchable_part(reference: str) -> str:
+    """Return the longest part of a reference that the document's name must contain.
+
+    RAGFlow may store a name in NFC or NFD. A backslash or a leading `./` may not be in the name.
+    """
+    path = unicodedata.normalize("NFC", reference).lstrip("./\\")
+    parts: list[str] = re.findall(r"[ -\[\]-~\u4e00-\u9fff]+", path)
     return max(parts, key=len, default="").strip()

@@ -29,7 +29,7 @@ TEXT = types.ResourceTemplate(
     uri_template="ragflow://text/{+document}",
     name="text",
     title="RAGFlow document",
-    description="A document's text, by file name or id. If the name is not unique, write dataset/name.",
+    description="A document's text, by path, file name or id. If the name is not unique, write dataset/name.",
     mime_type="text/plain",
 )
 # VS Code unescapes slashes, ampersands and commas, so the path may contain any character.
@@ -111,6 +111,8 @@ async def _as_text(call: Call, path: str, start: str | None) -> str:
     name = unquote(path)
     options = {"start": start, "max_bytes": limits.LARGEST_BUDGET}
     dataset, document = _split_dataset(name, await resolve.datasets(call))
+    if dataset and await _is_whole_name(call, dataset, document, name):
+        dataset, document = "", name
     try:
         result = json.loads(await _as_json(call, dataset, document, **options))
     except Missing:
@@ -124,6 +126,13 @@ async def _as_text(call: Call, path: str, start: str | None) -> str:
     if "next_start" in result:
         parts.append(f"[The document continues at ragflow://text/{path}?start={result['next_start']}]")
     return "\n\n".join(parts) + "\n"
+
+
+async def _is_whole_name(call: Call, dataset: str, document: str, name: str) -> bool:
+    """Return whether "dataset/document" is a document's exact name, which wins over a file name in the dataset."""
+    if await resolve.has_document_named(call, await resolve.datasets(call, [dataset]), document):
+        return False
+    return await resolve.has_document_named(call, await resolve.datasets(call), name)
 
 
 def _split_dataset(name: str, datasets: list[Dataset]) -> tuple[str, str]:

@@ -1,12 +1,14 @@
 """`ragflow_retrieval` with the question `*`, which lists datasets or documents, or reads one document."""
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from connector.arguments import ListArguments
 from connector.call import Call
 from connector.errors import Refused
-from connector.models import Dataset, Document
+from connector.models import Dataset, Document, Json
+from connector.output import compact_browse
 from connector.output.budget import Budget
 from connector.output.document import DocumentScan, DocumentWriter
 from connector.output.list_page import ListPage
@@ -14,6 +16,8 @@ from connector.output.sources import Sources
 from connector.ragflow.reading_order.chunk_order import ChunkOrder
 from connector.retrieval.arguments import SearchArguments
 from connector.scope import resolve, selection
+from connector.tasks import in_thread
+from connector.text import to_json
 from connector.tools import catalog
 
 EVERYTHING = "*"
@@ -28,6 +32,8 @@ async def browse(call: Call, arguments: SearchArguments) -> str:
         call.ragflow.renew()
     if arguments.max_bytes:
         call = replace(call, settings=call.settings.model_copy(update={"max_bytes": arguments.max_bytes}))
+    if arguments.format:
+        call = replace(call, settings=call.settings.model_copy(update={"format": arguments.format}))
     if arguments.extra_questions:
         note = "extra_questions are ignored when the question is *."
         call = replace(call, argument_notes=(*call.argument_notes, note))
@@ -35,7 +41,12 @@ async def browse(call: Call, arguments: SearchArguments) -> str:
     if arguments.names_its_scope or arguments.metadata_condition:
         return await call.renewing(lambda: _documents(call, arguments, paging))
     page = await catalog.dataset_page(call, await resolve.datasets(call, current=True), paging)
-    return page._replace(notes=[HOW_TO_LIST] if page.rows else []).write(call)
+    notes = [HOW_TO_LIST] if page.rows else []
+    return page._replace(notes=notes, render=_renderer(call, compact_browse.dataset_list)).write(call)
+
+
+def _renderer(call: Call, compact: Callable[[Json], str]) -> Callable[[Json], str]:
+    return compact if call.settings.format == "compact" else to_json
 
 
 async def _documents(call: Call, arguments: SearchArguments, paging: ListArguments) -> str:
@@ -45,20 +56,27 @@ async def _documents(call: Call, arguments: SearchArguments, paging: ListArgumen
     if arguments.document_ids:
         # A document remembered from a search has too few fields for a filter or for a row of the list.
         needs_all_fields = bool(condition) or len(arguments.document_ids) > 1
-        documents = await resolve.documents(call, datasets, arguments.document_ids, with_metadata=needs_all_fields)
+        documents, is_group = await resolve.match_documents(call, datasets, arguments.document_ids, needs_all_fields)
     else:
-        documents = await resolve.all_documents(call, datasets)
+        documents, is_group = await resolve.all_documents(call, datasets), True
     empty_note = catalog.NO_DOCUMENTS
     if condition and documents:
         candidates, documents = documents, await selection.matching(call, condition, documents)
         if not documents:
             empty_note = await selection.explain_no_match(call, condition, candidates)
-    if len(arguments.document_ids) == len(documents) == 1:
+    if len(arguments.document_ids) == len(documents) == 1 and not is_group:
         return await _read(call, datasets, documents[0], paging)
 
-    rows = catalog.document_rows(documents[paging.offset : paging.offset + paging.page_size], datasets)
-    page = ListPage("documents", rows, len(documents), paging, empty_note, notes=[HOW_TO_READ] if rows else [])
+    rows = catalog.document_rows(await in_thread(_page_by_path, documents, paging), datasets)
+    notes = [HOW_TO_READ] if rows else []
+    render = _renderer(call, compact_browse.document_list)
+    page = ListPage("documents", rows, len(documents), paging, empty_note, notes, render)
     return await catalog.write_documents(call, page, status_of=datasets if arguments.dataset_ids else [])
+
+
+def _page_by_path(documents: Sequence[Document], paging: ListArguments) -> list[Document]:
+    first = heapq.nsmallest(paging.offset + paging.page_size, documents, lambda document: (document.path, document.id))
+    return first[paging.offset :]
 
 
 async def _read(call: Call, datasets: Sequence[Dataset], document: Document, paging: ListArguments) -> str:
@@ -77,5 +95,6 @@ async def _read(call: Call, datasets: Sequence[Dataset], document: Document, pag
         if not scan.page:
             raise
     budget = Budget(call.settings.max_bytes)
-    writer = DocumentWriter(document, Sources(call.settings, datasets, budget.name_bytes), budget, call.notes)
+    sources = Sources(call.settings, datasets, budget.name_bytes)
+    writer = DocumentWriter(document, sources, budget, call.notes, _renderer(call, compact_browse.document_page))
     return writer.write_page(scan, listed=order.total)

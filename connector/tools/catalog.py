@@ -51,6 +51,7 @@ def document_rows(documents: Sequence[Document], datasets: Sequence[Dataset]) ->
     return [
         {
             "name": document.name,
+            **({"path": document.path} if document.path != document.name else {}),
             "id": document.id,
             "dataset_name": dataset_names.get(document.dataset_id, ""),
             "state": document.state,

@@ -7,7 +7,7 @@ from connector.arguments import Integer, ListArguments, Name, SearchTerm
 from connector.call import Call
 from connector.models import Reply
 from connector.output.list_page import ListPage
-from connector.scope import resolve
+from connector.scope import paths, resolve
 from connector.text import quote
 from connector.tools import catalog
 from connector.tools.base import READ_ONLY, Tool
@@ -32,6 +32,8 @@ async def _list(call: Call, arguments: DocumentListArguments) -> Reply:
     if arguments.name_contains:
         part = quote(arguments.name_contains)
         empty_note = f"No file name contains {part}. To search the content, use ragflow_retrieval."
+        if paths.looks_like_group(arguments.name_contains):
+            empty_note += ' To list a folder or a pattern, pass it there in document_ids, with question="*".'
     page = ListPage("documents", catalog.document_rows(documents, [dataset]), total, arguments, empty_note)
     return Reply(await catalog.write_documents(call, page, status_of=[dataset]))
 

@@ -18,7 +18,7 @@ from connector.tools.base import READ_ONLY, Tool
 
 
 class ReadArguments(Arguments, frozen=True):
-    document_id: Name = Field(description="The document's id or file name.")
+    document_id: Name = Field(description="The document's id, path or file name.")
     dataset_id: Name = Field("", description="The dataset's name or id. Needed only if file names are ambiguous.")
     chunk_id: Name = Field("", description="A hit's id. Omit to read the document in order.")
     neighbors: Neighbors = Field(1, description="Chunks to add on each side of chunk_id.")
