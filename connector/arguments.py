@@ -27,6 +27,7 @@ _COMMA = re.compile("[,，]")
 _COMMA_OUTSIDE_NUMBER = re.compile(r"(?<!\d)[,，]|[,，](?!\d)")
 _COMMA_AFTER_QUESTION = re.compile(r"(?<=[?？])\s*[,，]")
 _SEARCH_TEXT = "search text"  # Marks a field whose value is searched for, so that "NULL" is a real value there.
+_LITERAL_TEXT = "literal text"  # Marks a field whose value is taken as it is, even if that is "[]" or a tab.
 
 
 def decoded(value: Any) -> Any:
@@ -138,6 +139,8 @@ def takes_zero_as_absent(field: FieldInfo) -> bool:
 
 
 def _not_given(value: Any, field: FieldInfo) -> bool:
+    if _LITERAL_TEXT in field.metadata:
+        return value in (None, "")
     if _SEARCH_TEXT in field.metadata:
         if field.is_required() and isinstance(value, str):
             return not value.strip()
@@ -157,6 +160,13 @@ def _parse_text(value: Any) -> Any:
     return encodable(value).strip() if isinstance(value, str) else value
 
 
+def _parse_literal(value: Any) -> Any:
+    """Accept one line of text without stripping it, or a whole number in its place."""
+    if isinstance(value, str) and ("\n" in value or "\r" in value):
+        raise ValueError("it contains a line break, but lines are searched one at a time, so send only one line")
+    return str(value) if type(value) is int else value
+
+
 def _parse_number(value: Any) -> Any:
     """Strip a number in quotes, and reject a boolean, which Pydantic would accept as 0 or 1."""
     if isinstance(value, bool):
@@ -168,6 +178,7 @@ Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS), BeforeValidator(
 Question = Annotated[str, Field(max_length=limits.QUESTION_CHARACTERS), BeforeValidator(_parse_text), _SEARCH_TEXT]
 Questions = Annotated[list[Question], BeforeValidator(_parse_search_texts), _SEARCH_TEXT]
 SearchTerm = Annotated[Name, _SEARCH_TEXT]  # A name to search for, so it may be "NULL".
+LiteralText = Annotated[str, Field(max_length=limits.NAME_CHARACTERS), BeforeValidator(_parse_literal), _LITERAL_TEXT]
 Names = Annotated[list[Name], Field(max_length=limits.LIST_ITEMS), BeforeValidator(_parse_names)]
 Integer = Annotated[int, BeforeValidator(_parse_number)]
 Number = Annotated[float, BeforeValidator(_parse_number)]
@@ -218,7 +229,7 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
             values = {name: value for name, value in values.items() if name not in placeholders}
             notes.append(f"Every number was 0, so the default was used for {some(placeholders)}.")
         for name, value in values.items():
-            if name != "question" and _too_deep(decoded(value)):
+            if name not in ("question", "text") and _too_deep(decoded(value)):
                 raise ArgumentError(
                     f"{name} is nested more than {limits.NESTING} levels deep. Follow the tool's schema."
                 )

@@ -74,7 +74,7 @@ def parser() -> argparse.ArgumentParser:
         nargs="?",
         const="",
         metavar="FOLDER",
-        help="instead of RAGFlow, use keyword search over a folder's .md, .txt, .rst and .py files (default: a sample)",
+        help="instead of RAGFlow, use keyword search over a folder's text and source files (default: a sample)",
     )
     search = result.add_argument_group("search")
     for argument, name in _SEARCH_FLAGS.items():

@@ -37,6 +37,7 @@ LARGEST_BUDGET = 1_000_000
 # Documents that ragflow_grep and ragflow_code read.
 FILE_BYTES = 8 * MIB  # The text of one document.
 FILE_CACHE_BYTES = 64 * MIB  # For all keys together. It must have room for SOURCE_FILES files of SOURCE_BYTES.
+GREP_MATCH_BYTES = 8 * MIB  # What one search remembers of its matches. All searches together keep twice as much.
 
 # Source files that ragflow_code reads.
 SOURCE_FILE_BYTES = 1 * MIB

@@ -18,6 +18,10 @@ def without_dot_slash(name: str) -> str:
     return name
 
 
+# The files that ragflow_code reads.
+SOURCE_SUFFIXES = (".py", ".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".go", ".java", ".rs")
+
+
 def without_outline(metadata: Json) -> Json:
     """Remove a PDF's bookmarks from its metadata. RAGFlow stores them as `outline`, and they can take kilobytes."""
     outline = metadata.get("outline")

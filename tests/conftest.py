@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 from connector.ragflow import session
 from tests.code.shop import start_shop
 from tests.fake import VERSIONS, FakeRagflow
+from tests.grep.library import start_library
 from tests.sync.site import open_site
 
 settings.register_profile(
@@ -50,3 +51,17 @@ async def site(request, tmp_path):
     """An empty folder and a RAGFlow that takes writes, on each version in turn."""
     async with open_site(request.param, tmp_path / "docs") as site:
         yield site
+
+
+@pytest.fixture
+async def library():
+    server = await start_library("0.27.0")
+    yield server
+    await server.stop()
+
+
+@pytest.fixture(params=VERSIONS)
+async def library_of_each_version(request):
+    server = await start_library(request.param)
+    yield server
+    await server.stop()

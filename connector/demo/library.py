@@ -1,4 +1,4 @@
-"""Load a folder of text and Python files as documents, and split them into chunks. Each subfolder is a dataset."""
+"""Load a folder of text and source files as documents, and split them into chunks. Each subfolder is a dataset."""
 
 import hashlib
 import logging
@@ -17,13 +17,13 @@ from connector.folders import front_matter
 from connector.folders.exclusions import Exclusions
 from connector.folders.ignore_file import UnreadableRules
 from connector.folders.walk import walk
-from connector.models import Json
+from connector.models import SOURCE_SUFFIXES, Json
 from connector.text import decode, encodable, quote, some
 
 logger = logging.getLogger(__name__)
 
 SAMPLE = Path(__file__).parent / "sample"
-_SUFFIXES = (".md", ".markdown", ".txt", ".rst", ".py")
+_SUFFIXES = (".md", ".markdown", ".txt", ".rst", *SOURCE_SUFFIXES)
 _PATH_BYTES = 300  # The limit for a path that is quoted in a message.
 _CHUNK_CHARACTERS = 1000
 _MAX_PARAGRAPH_CHARACTERS = 2 * _CHUNK_CHARACTERS

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from posixpath import normpath
 from typing import NamedTuple
 
+from connector.errors import TimedOut
 from connector.files.cache import cache_of
 from connector.models import MARK_PREFIX, Dataset, Document
 from connector.ragflow import Ragflow
@@ -18,8 +19,15 @@ class Listed(NamedTuple):
 
 async def list_documents(ragflow: Ragflow, datasets: Sequence[Dataset], references: Sequence[str]) -> Listed:
     """Return the documents that the datasets have now. If there are `references`, return only those that match."""
-    with ragflow.limited_to(cache_of(ragflow.connector).concurrency) as limited:
-        documents = await in_thread(_without_sync_duplicates, await limited.current_documents(datasets))
+    try:
+        with ragflow.limited_to(cache_of(ragflow.connector).concurrency) as limited:
+            listed = await limited.current_documents(datasets)
+    except TimedOut:
+        raise TimedOut(
+            "The call timed out while it listed the documents, so none was read. "
+            "Progress is kept: call again to continue, name fewer datasets, or raise RAGFLOW_TIMEOUT."
+        ) from None
+    documents = await in_thread(_without_sync_duplicates, listed)
     if references:
         documents = await select_documents(references, documents)
     return await in_thread(_sort_and_split, documents, datasets)

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from connector.call import Call
-from connector.models import Dataset, Query
+from connector.excerpts.exact import literals
+from connector.models import SOURCE_SUFFIXES, Dataset, Query
 from connector.retrieval.arguments import SearchArguments
 from connector.retrieval.collect import Ranking
 from connector.retrieval.rescore import Hit
@@ -45,9 +46,11 @@ async def search_notes(
 def page_notes(call: Call, hits: Sequence[Hit], query: Query) -> list[str]:
     """Return the notes about the hits on the requested page."""
     notes = _disabled_notes(call, hits)
-    has_python = any(hit.chunk.document_name.lower().endswith(".py") for hit in hits)
-    if has_python and "code" in call.settings.tools and not query.highlight:
-        notes.append("For who calls a Python function, or what a change to it breaks, use ragflow_code.")
+    has_source = any(hit.chunk.document.path.lower().endswith(SOURCE_SUFFIXES) for hit in hits)
+    if has_source and "code" in call.settings.tools and not query.highlight:
+        notes.append("For who calls a function, or what a change to it breaks, use ragflow_code.")
+    if "grep" in call.settings.tools and not query.highlight and (exact := literals(query.question)):
+        notes.append(f"To list every line that contains {quote(exact[0].text)}, use ragflow_grep.")
     return notes
 
 

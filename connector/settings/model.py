@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, FilePath, field_validator, model_validato
 from connector import limits
 from connector.settings.field_types import Credential, Folders, Format, Headers, Lower, Names, normalize_url
 
-OPTIONAL_TOOLS = ("read", "list_datasets", "list_documents", "list_chats", "answer", "code")
+OPTIONAL_TOOLS = ("read", "list_datasets", "list_documents", "list_chats", "answer", "code", "grep")
 WRITING_TOOLS = ("refresh",)  # RAGFLOW_TOOLS=all does not enable these.
 _LOG_LEVEL_ALIASES = {"WARN": "WARNING", "FATAL": "CRITICAL", "TRACE": "DEBUG"}
 

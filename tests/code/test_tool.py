@@ -235,9 +235,15 @@ async def test_the_error_says_when_the_datasets_have_no_python(backend):
 
 @pytest.mark.parametrize(
     ("tools", "file", "is_suggested"),
-    [("all", "gasket.py", True), ("all", "gasket.md", False), ("retrieval", "gasket.py", False)],
+    [
+        ("all", "gasket.py", True),
+        ("all", "gasket.go", True),
+        ("all", "Gasket.tsx.txt", True),
+        ("all", "gasket.md", False),
+        ("retrieval", "gasket.py", False),
+    ],
 )
-async def test_a_python_hit_suggests_the_tool_only_if_it_is_enabled(backend, tools, file, is_suggested):
+async def test_a_hit_in_source_code_suggests_the_tool_only_if_it_is_enabled(backend, tools, file, is_suggested):
     backend.account.add("Source").add(file, ["def gasket(): ..."])
     async with connect(backend, tools=tools) as assistant:
         result = await assistant.search("gasket")

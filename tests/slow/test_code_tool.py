@@ -1,6 +1,7 @@
 """Tests of `ragflow_code` that start a process or wait for a timeout."""
 
 import asyncio
+import re
 
 from tests.code.shop import SHOP, callers, names
 from tests.fake import KEY, Account
@@ -56,7 +57,13 @@ async def test_five_thousand_small_files_and_their_stubs_are_answered(shop_backe
     assert "Read 5004 " in result["notes"][0].replace(",", "")
 
 
-async def test_the_graph_is_not_imported_before_the_first_call():
+async def test_the_graph_and_the_file_cache_are_not_imported_before_the_first_call():
     _, _, err = await run(env={"PYTHONVERBOSE": "1", "RAGFLOW_TOOLS": "all"})
     assert "connector.tools.code" in err
-    assert "connector.code" not in err
+    assert not re.search(r"connector\.(code|grep|files)", err)
+
+
+async def test_a_default_start_imports_neither_tool():
+    _, _, err = await run(env={"PYTHONVERBOSE": "1"})
+    assert "connector.tools.retrieval" in err
+    assert not re.search(r"connector\.((tools\.)?(code|grep)|files|output\.row_pages)", err)
