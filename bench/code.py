@@ -153,6 +153,7 @@ async def _measure_code(backend: Any, whole: Any) -> None:
 
 
 async def _measure_grep(backend: Any, server: _Server, files: Files) -> None:
+    await server.grep("Whole", "pump")  # This reads the files that the code tool skips.
     with tempfile.TemporaryDirectory() as folder:
         for name, data in files:
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)

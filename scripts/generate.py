@@ -108,6 +108,19 @@ def _limits_table() -> str:
             ),
             ("A list from RAGFlow", f"{limits.LISTED_ROWS:,} rows", "A tool error"),
             ("A picture", f"{limits.PICTURE_BYTES // limits.MIB} MiB", "It is left out, with a note"),
+            ("`text` of `ragflow_grep`", f"{limits.NAME_CHARACTERS} characters on one line", error),
+            ("A document for `ragflow_grep`", f"{limits.FILE_BYTES // limits.MIB} MiB", "A note names it as skipped"),
+            (
+                "Matches that one grep remembers",
+                f"{limits.GREP_MATCH_BYTES // limits.MIB} MiB, beyond the "
+                f"{limits.FILE_CACHE_BYTES // limits.MIB} MiB of the file cache",
+                "A partial result",
+            ),
+            (
+                "Source files in one `ragflow_code` call",
+                f"{limits.SOURCE_FILES:,} files and {limits.SOURCE_BYTES // limits.MIB} MiB",
+                "A tool error that advises `document_ids`",
+            ),
         ),
     )
 
