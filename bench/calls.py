@@ -1,32 +1,66 @@
-"""Score the call graph against a trace of the calls that a package made under its own tests.
+"""Score the call graph against a project's true calls.
 
-python -m bench.calls TRACE.json FOLDER
+python -m bench.calls TRUTH.json FOLDER
 
-docs/code.md describes the format of the trace.
+docs/code.md describes the two formats of the truth: a compiler's edges, and a trace of a Python package's tests.
 """
 
 import json
 import sys
-import time
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from connector.code import symbols
 from connector.code.graph import Edge, Graph
 from connector.code.reader import read
 
-Pair = tuple[str, str, str, str]  # The file and name of a caller, and of a callee.
+_Call = tuple[str, str | int, str, str]  # The caller's file, its name or line, and the callee's file and name.
 
 
-class Score(NamedTuple):
-    coverage: float
-    precision: float
-    missed: set[Pair]
-    wrong: set[Pair]
+def _build_graph(folder: Path, paths: Iterable[str]) -> Graph:
+    return Graph([read(path, (folder / path).read_bytes()) for path in paths], {"": folder.name})
 
 
-def score(trace: dict[str, Any], edges: list[Edge]) -> Score:
-    """Compare edges with the trace. A reported pair is wrong if its line ran but the call never happened."""
-    real = {
+def _report(label: str, true: set[_Call], found: set[_Call], judged: set[_Call]) -> None:
+    """Print the share of true calls that were found, and the share of the judged results that are true."""
+    correct, wrong = len(found & true), len(judged - true)
+    print(f"{label}: recall {correct / len(true):.1%} of {len(true):,}, precision {correct / (correct + wrong):.1%}")
+
+
+def _score_compiler_edges(truth: dict[str, Any], folder: Path) -> None:
+    """Ask for the callers of each definition as `file:name`, as a user would."""
+    graph = _build_graph(folder, truth["files"])
+    lines = defaultdict[tuple[str, str], set[int]](set)
+    for file, name, line in truth["definitions"]:
+        lines[file, name].add(line)
+    is_possible: dict[_Call, bool] = {}
+    located = 0
+    for (file, name), true_lines in lines.items():
+        found = symbols.find(graph, f"{file}:{name}")
+        located += any(true_lines.intersection(definition.lines) for definition in found)
+        for edge in graph.callers(found[0]) if len(found) == 1 else ():
+            is_possible.setdefault((edge.caller.module.path, edge.line, file, name), edge.possible)
+    unjudged = set(map(tuple, truth["unjudged"]))
+
+    def is_judged(call: _Call) -> bool:
+        file, line, _, name = call
+        return unjudged.isdisjoint([(file, line, name.rpartition(".")[2]), (file, line, "*"), (file, 0, "*")])
+
+    true: set[_Call] = {tuple(edge[:4]) for edge in truth["edges"]}
+    certain = {call for call, possible in is_possible.items() if not possible}
+    for label, calls in (("Certain", certain), ("With possible", set(is_possible))):
+        _report(label, true, calls, set(filter(is_judged, calls)))
+    print(f"Definitions on the right line: {located / len(lines):.1%}")
+
+
+def _score_trace(trace: dict[str, Any], folder: Path) -> None:
+    """Compare pairs of caller and callee. A reported pair is judged only if its line ran."""
+    paths = sorted(path.relative_to(folder).as_posix() for path in (folder / trace["package"]).rglob("*.py"))
+    graph = _build_graph(folder, paths)
+    edges = [edge for module in graph.modules for each in module.definitions.values() for edge in graph.callers(each)]
+    true: set[_Call] = {
         (edge["caller"]["file"], edge["caller"]["name"], edge["callee"]["file"], edge["callee"]["name"])
         for edge in trace["edges"]
     }
@@ -37,36 +71,21 @@ def score(trace: dict[str, Any], edges: list[Edge]) -> Score:
         for lines in calls.values()
         for line in lines
     }
-    correct = {_pair(edge) for edge in edges} & real
-    wrong = {_pair(edge) for edge in edges if (edge.caller.module.path, edge.line) in executed_lines} - real
-    return Score(len(correct) / len(real), len(correct) / max(len(correct) + len(wrong), 1), real - correct, wrong)
+    for label, chosen in (("Certain", [edge for edge in edges if not edge.possible]), ("With possible", edges)):
+        executed = (edge for edge in chosen if (edge.caller.module.path, edge.line) in executed_lines)
+        _report(label, true, set(map(_pair, chosen)), set(map(_pair, executed)))
 
 
-def _pair(edge: Edge) -> Pair:
+def _pair(edge: Edge) -> _Call:
     return edge.caller.module.path, edge.caller.name, edge.callee.module.path, edge.callee.name
 
 
-def _build_graph(package: Path) -> Graph:
-    paths = sorted(package.rglob("*.py"))
-    return Graph([read(path.relative_to(package.parent).as_posix(), path.read_bytes()) for path in paths])
-
-
-def _all_edges(graph: Graph) -> list[Edge]:
-    return [edge for module in graph.modules for each in module.definitions.values() for edge in graph.callers(each)]
-
-
-def main(trace_file: str, folder: str) -> None:
-    trace = json.loads(Path(trace_file).read_bytes())
-    package = Path(folder, trace["package"])
-    if not package.is_dir():
-        sys.exit(f"{package} is missing. Name the folder that contains {trace['package']} {trace['version']}.")
-    started = time.process_time()
-    graph = _build_graph(package)
-    edges = _all_edges(graph)
-    print(f"{trace['package']}: {len(trace['edges'])} real pairs, {time.process_time() - started:.2f} s of CPU")
-    certain = [edge for edge in edges if not edge.possible]
-    for label, result in (("certain", score(trace, certain)), ("with possible", score(trace, edges))):
-        print(f"  {label}: covers {result.coverage:.1%} at a precision of {result.precision:.1%}")
+def main(truth_file: str, folder: str) -> None:
+    truth = json.loads(Path(truth_file).read_bytes())
+    is_trace = "package" in truth
+    if not (expected := Path(folder, truth["package"] if is_trace else next(iter(truth["files"])))).exists():
+        sys.exit(f"{expected} is missing. Name the folder that contains version {truth['version']} of the project.")
+    (_score_trace if is_trace else _score_compiler_edges)(truth, Path(folder).resolve())
 
 
 if __name__ == "__main__":

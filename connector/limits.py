@@ -41,7 +41,8 @@ GREP_MATCH_BYTES = 8 * MIB  # What one search remembers of its matches. All sear
 
 # Source files that ragflow_code reads.
 SOURCE_FILE_BYTES = 1 * MIB
-SOURCE_FILE_TOKENS = 50_000  # Parsing a file holds the GIL, for a time proportional to its number of tokens.
+SOURCE_FILE_TOKENS = 150_000  # While a file is parsed, each token takes several hundred bytes of memory.
+SOURCE_FILE_SECONDS = 5  # The CPU time for parsing one file.
 SOURCE_FILES = 10_000  # Per call.
 SOURCE_BYTES = 32 * MIB  # Per call.
 

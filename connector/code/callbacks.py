@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from connector.code.file_summary import Chain, Scope
+from connector.code.file_summary import Chain, Scope, key_of, name_in
 from connector.code.inferred_values import Function
 from connector.code.resolver import Resolver
 
@@ -25,7 +25,7 @@ def find(scopes: Sequence[Scope], resolver: Resolver) -> Iterator[Callback]:
     function_names = {function.owner.short_name for function, _ in calls}
     for scope in scopes:
         for callee, position_or_keyword, argument in scope.arguments:
-            if callee[-1] not in function_names:
+            if name_in(callee[-1]) not in function_names:
                 continue
             for value in resolver.resolve_callee(scope, callee):
                 if isinstance(value, Function):
@@ -51,5 +51,5 @@ def _calls_of_parameters(scopes: Sequence[Scope]) -> dict[_Parameter, list[tuple
 
 def _parameter_name(function: Scope, position_or_keyword: int | str) -> str:
     if isinstance(position_or_keyword, str):
-        return position_or_keyword
+        return key_of(position_or_keyword, "local")
     return function.parameters[position_or_keyword] if position_or_keyword < len(function.parameters) else ""

@@ -1,151 +1,145 @@
-"""Convert expressions and annotations to chains. The result has one chain for each possible value."""
+"""Convert expressions, types and the targets of assignments to chains."""
 
-import ast
 import re
+import sys
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from connector.code.file_summary import (
-    BUILTIN,
-    CALL,
-    DICT,
-    INSTANCE,
-    ITEM,
-    LIST,
-    MAX_CANDIDATES,
-    SELF,
-    SUPER,
-    UNKNOWN,
-    WILDCARD,
-    Chain,
-)
+from tree_sitter import Node
 
-_BUILTIN_TYPES = {"str", "bytes", "int", "float", "bool", "dict", "Dict", "list", "List", "set", "Set"}
-_WRAPPERS = {"Optional", "ClassVar", "Final", "Annotated", "Awaitable"}
-_COLLECTIONS = {
-    *("list", "List", "set", "Set", "frozenset", "FrozenSet", "deque", "Deque", "tuple", "Tuple"),
-    *("Sequence", "MutableSequence", "Collection", "Iterable", "Iterator", "Generator"),
-    *("AsyncIterable", "AsyncIterator", "AsyncGenerator"),
+from connector.code import file_summary
+from connector.code.file_summary import Chain
+from connector.code.layout import package_name
+from connector.code.regions import Regions
+from connector.code.source import Match, Syntax
+
+UNKNOWN: list[Chain] = [(file_summary.UNKNOWN,)]
+
+# A capture of one of these kinds, such as `@expr.item` or `@variable.loop`, adds a step to a chain.
+STEPS: dict[str, Chain] = {
+    "call": (file_summary.CALL,),
+    "class": (file_summary.CLASS,),
+    "default": (file_summary.DEFAULT_EXPORT,),
+    "dict": (file_summary.DICT,),
+    "enter": (file_summary.ENTER,),
+    "instance": (file_summary.INSTANCE,),
+    "item": (file_summary.ITEM,),
+    "list": (file_summary.LIST,),
+    "loop": (file_summary.LOOP,),
 }
-_MAPPINGS = {"dict", "Dict", "defaultdict", "DefaultDict", "OrderedDict", "Mapping", "MutableMapping"}
-_MAX_QUOTED_TYPE_LENGTH = 200  # A quoted annotation counts as one token, so it needs a length limit of its own.
+CONSTANTS: dict[str, list[Chain]] = {
+    "builtin": [(file_summary.BUILTIN,)],
+    "empty": [()],
+    "none": [],
+    "self": [(file_summary.SELF,)],
+    "self_class": [(file_summary.SELF, file_summary.CLASS)],
+    "super": [(file_summary.SUPER,)],
+    "unknown": UNKNOWN,
+}
+_MAX_STEPS = 100
+_CONSTANT_PREFIX = re.compile(r"""\w?["'](_*[^\W_]\w*)""")  # The start of a string, if more than underscores.
 
 
-def last_name(node: ast.expr) -> str:
-    """Return the last part of a dotted name, such as `Optional` for `typing.Optional`. Other nodes give ""."""
-    if isinstance(node, ast.Attribute):
-        return node.attr
-    return node.id if isinstance(node, ast.Name) else ""
+class Target(NamedTuple):
+    """A name that an assignment, a parameter or an import binds."""
+
+    name: str
+    node: Node
+    steps: Chain  # The steps from the assigned value to this name's part of it.
+    is_attribute: bool = False  # The target is `self.name`.
+    annotation: Node | None = None  # A pattern such as `Shape::Circle(radius)` gives the type of the whole value.
 
 
-def with_step(chains: list[Chain], step: str) -> list[Chain]:
-    return [(*chain, step) for chain in chains]
+class Chains:
+    def __init__(self, syntax: Syntax, regions: Regions) -> None:
+        self._syntax = syntax
+        self._regions = regions
+        self.scopes = {match.node: scope for match, scope in regions.scopes}
+        self._expressions = syntax.roles["expr"]
+        self._cache: dict[Node, list[Chain]] = {}
+        self.imports: list[str] = []
+
+    def of_value(self, node: Node) -> list[Chain]:
+        """Return a chain for each value that the expression may have. `None` has no chain."""
+        if node not in self._cache:
+            if scope := self.scopes.get(node):
+                self._cache[node] = [(sys.intern(f"{file_summary.DEFINED}{scope.index}"),)]
+            else:
+                self._cache[node] = self._of_expression(match) if (match := self._expressions.get(node)) else UNKNOWN
+        return self._cache[node]
+
+    def of_type(self, node: Node) -> list[Chain]:
+        """Return a chain for each value that a variable of this type may have."""
+        match = self._syntax.roles["type"].get(node)
+        if not match:
+            return with_steps(self.of_value(node), STEPS["instance"])
+        if match.kind in CONSTANTS:
+            return CONSTANTS[match.kind]
+        if match.kind == "quoted":
+            return self.of_type(self._syntax.parse(match.parts[0]))
+        convert = self.of_value if match.kind == "value" else self.of_type
+        return _combine(match.kind, [convert(part) for part in match.parts])
+
+    def targets(self, node: Node, steps: Chain = (), annotation: Node | None = None) -> Iterator[Target]:
+        """Yield the names in the target of an assignment, which may destructure the value."""
+        match = self._syntax.roles["target"].get(node)
+        if not match:
+            if not node.named_child_count:
+                yield Target(self._syntax.text(node), node, steps, annotation=annotation)
+            return
+        if pattern_type := match.get("annotation"):
+            steps, annotation = (), pattern_type
+        if match.kind in ("name", "attribute"):
+            yield Target(self._syntax.name(match), node, steps, match.kind == "attribute", annotation)
+        elif match.kind == "module":
+            yield Target(package_name(self._syntax.name(match)), node, steps)
+        elif match.kind == "path":
+            steps += tuple(sys.intern(step.strip()) for step in self._syntax.name(match).split("::") if step != "self")
+            if part := match.get("part"):
+                yield from self.targets(part, steps, annotation)
+            elif steps:
+                name = file_summary.name_in(steps[-1])
+                yield Target(name, node, steps[:-1] if name == file_summary.WILDCARD else steps, annotation=annotation)
+        elif match.kind != "none":
+            for position, part in enumerate(part for part in match.parts if part != pattern_type):
+                step = (str(position),) if match.kind == "tuple" else STEPS.get(match.kind, ())
+                yield from self.targets(part, steps + step, annotation)
+
+    def _of_expression(self, match: Match) -> list[Chain]:
+        kind, node = match.kind, match.node
+        if kind == "module_name":
+            return [(self._syntax.name(match),)]
+        if kind == "name":
+            name = self._syntax.name(match)
+            variable = self._regions.find(name, node)
+            return [(variable[1] if variable else name,)]
+        if kind in ("member", "computed"):
+            name = self._syntax.name(match)
+            if kind == "computed":
+                prefix = _CONSTANT_PREFIX.match(name)
+                if not prefix:
+                    return UNKNOWN
+                name = prefix[1] + file_summary.WILDCARD
+            return with_steps(self.of_value(match.captures["object"][0]) or UNKNOWN, (name,))
+        if kind in ("import", "require"):
+            self.imports.append(self._syntax.name(match))
+            module = (sys.intern(file_summary.IMPORT + self.imports[-1]),)
+            return [module] if kind == "import" else [module, module + STEPS["default"]]
+        if kind in CONSTANTS:
+            return CONSTANTS[kind]
+        convert = self.of_type if kind == "typed" else self.of_value
+        return _combine(kind, [convert(part) for part in match.parts])
 
 
-def of_value(node: ast.expr) -> list[Chain]:
-    """Return a chain for each value that the expression may have. `None` has no chain."""
-    match node:
-        case ast.Name():
-            return [(node.id,)]
-        case ast.Attribute():
-            return with_step(of_value(node.value), node.attr)
-        case ast.Call():
-            return _of_call(node)
-        case ast.Constant():
-            return [] if node.value is None else [(BUILTIN,)]
-        case ast.JoinedStr():
-            return [(BUILTIN,)]
-        case ast.List() | ast.Tuple() | ast.Set():
-            return with_step(_of_any(node.elts) or [(UNKNOWN,)], LIST)
-        case ast.Dict():
-            return with_step(_of_any(node.values) or [(UNKNOWN,)], DICT)
-        case ast.ListComp() | ast.SetComp() | ast.DictComp():
-            return [(UNKNOWN, LIST)]
-        case ast.Subscript():
-            whole = of_value(node.value)
-            return whole if isinstance(node.slice, ast.Slice) else with_step(whole, ITEM)
-        case ast.Await() | ast.NamedExpr():
-            return of_value(node.value)
-        case ast.IfExp():
-            return _of_any([node.body, node.orelse])
-        case ast.BoolOp():
-            return _of_any(node.values)
-    return [(UNKNOWN,)]
+def with_steps(chains: Iterable[Chain], steps: Chain) -> list[Chain]:
+    return [(chain if len(chain) < _MAX_STEPS else UNKNOWN[0]) + steps for chain in chains]
 
 
-def _of_any(nodes: list[ast.expr]) -> list[Chain]:
-    """Return the distinct chains of several alternative expressions."""
-    chains = dict.fromkeys(chain for node in nodes for chain in of_value(node))
-    return list(chains) if len(chains) <= MAX_CANDIDATES else [(UNKNOWN,)]
-
-
-def _of_call(node: ast.Call) -> list[Chain]:
-    """Return the chains for the result of a call. The results of a few built-in functions are known."""
-    match last_name(node.func), node.args:
-        case "super", _:
-            return [(SUPER,)]
-        case "cast", [annotation, _] if not isinstance(annotation, ast.Call):
-            return of_annotation(annotation)
-        case "getattr", [owner, name, *_] if attribute := _attribute_name(name):
-            return with_step(of_value(owner), attribute)
-        case "type", [instance] if isinstance(node.func, ast.Name):
-            return with_step(of_value(instance), "__class__")
-        case "staticmethod" | "classmethod" | "sorted" | "reversed", [argument] if isinstance(node.func, ast.Name):
-            return of_value(argument)
-    return with_step(of_value(node.func), CALL)
-
-
-def _attribute_name(node: ast.expr) -> str:
-    """Return the name that is passed to `getattr`. For a computed name, return its constant prefix and `WILDCARD`."""
-    start = node
-    if isinstance(node, ast.JoinedStr) and node.values:
-        start = node.values[0]
-    elif isinstance(node, ast.BinOp):
-        start = node.left
-    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        start = node.func.value
-    if not isinstance(start, ast.Constant) or not (name := re.match(r"_*[^\W_]\w*", str(start.value))):
-        return ""
-    return name[0] if start is node else name[0] + WILDCARD
-
-
-def of_annotation(node: ast.expr) -> list[Chain]:
-    """Return a chain for each value that a variable with this annotation may have."""
-    if isinstance(node, ast.Constant):
-        return _of_quoted(node.value) if isinstance(node.value, str) else []
-    if isinstance(node, ast.BinOp):
-        return of_annotation(node.left) + of_annotation(node.right)
-    if isinstance(node, ast.Subscript):
-        return _of_generic(node)
-    name = last_name(node)
-    if name == "Self":
-        return [(SELF,)]
-    if name in _BUILTIN_TYPES:
-        return [(BUILTIN,)]
-    return with_step(of_value(node), INSTANCE)
-
-
-def _of_generic(node: ast.Subscript) -> list[Chain]:
-    name = last_name(node.value)
-    arguments = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    if name in _MAPPINGS:
-        arguments = arguments[1:]
-    elif name not in ("Union", "tuple", "Tuple"):
-        arguments = arguments[:1]
-    inner = [chain for argument in arguments for chain in of_annotation(argument)]
-    if name == "Union" or name in _WRAPPERS:
-        return inner
-    if name in _COLLECTIONS:
-        return with_step(inner, LIST)
-    if name in _MAPPINGS:
-        return with_step(inner, DICT)
-    if name in ("type", "Type"):
-        return with_step(inner, "__class__")
-    return of_annotation(node.value)
-
-
-def _of_quoted(text: str) -> list[Chain]:
-    if len(text) > _MAX_QUOTED_TYPE_LENGTH:
-        return [(UNKNOWN,)]
-    try:
-        return of_annotation(ast.parse(text, mode="eval").body)
-    except (SyntaxError, ValueError):  # A string annotation may be free text.
-        return [(UNKNOWN,)]
+def _combine(kind: str, parts: list[list[Chain]]) -> list[Chain]:
+    """Return the chains for an expression or a type of this kind, given the chains of its parts."""
+    if kind == "tuple":
+        parts = [with_steps(part, (f"{file_summary.TUPLE}{position}",)) for position, part in enumerate(parts)]
+    chains = list(dict.fromkeys(chain for part in parts for chain in part))
+    if len(chains) > file_summary.MAX_CANDIDATES or (not chains and kind in ("list", "dict")):
+        chains = UNKNOWN
+    return with_steps(chains, STEPS.get(kind, ()))

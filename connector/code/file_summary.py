@@ -3,9 +3,9 @@
 A summary has no reference cycles, so its memory is freed as soon as a newer version of the file replaces it.
 """
 
+import sys
 import weakref
 from dataclasses import dataclass, field
-from typing import Literal
 
 # An expression, written as its first name followed by one step for each operation.
 # For example, `self.open().rows[0]` is ("self", "open", CALL, "rows", ITEM).
@@ -17,26 +17,45 @@ Binding = tuple[int, Chain]
 # An argument that may be a function: the callee, the argument's position or keyword, and the argument itself.
 Argument = tuple[Chain, int | str, Chain]
 
-# Special steps in a chain. Any other step is the name of an attribute.
+# Special steps in a chain. Any other step is the name of an attribute, or a position in a tuple.
 CALL = "()"
 ITEM = "[]"
 LOOP = "<for>"  # An item that iteration over the value yields.
 ENTER = "<with>"  # The target of a `with` statement on the value.
 INSTANCE = "<instance>"  # An instance of the class or of a subclass, as an annotation declares it.
+CLASS = "__class__"
 LIST = "<list>"  # A collection whose items have the value.
 DICT = "<dict>"  # A dictionary that maps its keys to the value.
+TUPLE = "<tuple> "  # A prefix, followed by the position at which a tuple contains the value.
+PARAMETER = "<parameter> "  # A prefix, followed by a position: the declared type of that parameter of the function.
+DEFAULT_EXPORT = "default"
 WILDCARD = "*"  # Follows the known prefix of a computed attribute name: getattr(self, f"visit_{kind}").
 
 # Special first elements of a chain. Any other first element is a name.
-DEFINED = "<defined>"  # The function or class that defines the scope in which the chain is resolved.
 SELF = "<self>"
 SUPER = "<super>"
 BUILTIN = "<builtin>"  # A value of a built-in type, such as a string or a number.
 UNKNOWN = "<unknown>"
-IMPORT = "import "  # A prefix, followed by the module's name from the statement: "import ..shop.cart".
+DEFINED = "<defined> "  # A prefix, followed by the index of the scope of a function or class.
+IMPORT = "<import> "  # A prefix, followed by the module's name as the statement spells it.
+
+# Special keys in `Scope.names`. WILDCARD is also the key for the modules of star imports.
+RETURNED = "<returned>"  # The return values of a function.
+BASES = "<bases>"
+EXTENDED = "<extended>"  # The class to which an extension adds its members.
 
 TOP_LEVEL = "<module>"
+CLASS_KINDS = ("class", "object", "extension")
 MAX_CANDIDATES = 32  # An expression with more possible values than this is treated as unknown.
+
+
+def key_of(name: str, namespace: str) -> str:
+    """Return a key that keeps one use of a name apart from others, such as a variable's annotation or a Java method."""
+    return sys.intern(f"{name}:{namespace}")
+
+
+def name_in(key: str) -> str:
+    return sys.intern(key.partition(":")[0])
 
 
 class Definition:
@@ -46,12 +65,14 @@ class Definition:
     its graph.
     """
 
-    __slots__ = ("_module", "lines", "name")
+    __slots__ = ("_module", "is_member", "key", "lines", "name")
 
-    def __init__(self, module: "Module", name: str) -> None:
+    def __init__(self, module: "Module", prefix: str, key: str, is_member: bool = False) -> None:
         self._module = weakref.ref(module)
-        self.name = name  # Qualified by the enclosing classes, as in Group.command.
-        # A property with a setter has several lines, as does a function that is defined once for each platform.
+        self.key = key  # The key in the enclosing scope's `names`.
+        self.name = prefix + name_in(key)  # Qualified by the enclosing classes, as in Group.command.
+        self.is_member = is_member
+        # Overloads have several lines, as do a property with a setter and a function with variants for each platform.
         self.lines: tuple[int, ...] = ()
 
     @property
@@ -62,18 +83,14 @@ class Definition:
 
     @property
     def short_name(self) -> str:
-        return self.name.rpartition(".")[2]
-
-    @property
-    def is_member(self) -> bool:
-        return "." in self.name
+        return name_in(self.key)
 
 
 @dataclass(eq=False, slots=True)
 class Scope:
-    """The body of a module, class or function. Lambdas and comprehensions are of the kind "expression"."""
+    """The top level of a file, or the body of a class or function. `queries/README.md` lists the kinds."""
 
-    kind: Literal["module", "class", "function", "expression"]
+    kind: str
     index: int  # The position in `Module.scopes`.
     parent: "Scope | None"
     owner: Definition  # The definition that is reported as the caller of this scope's calls.
@@ -82,9 +99,20 @@ class Scope:
     calls: tuple[tuple[int, tuple[Chain, ...]], ...] = ()  # The line and the possible callees of each call.
     arguments: tuple[Argument, ...] = ()  # The names and attributes that the calls pass, except local variables.
     parameters: tuple[str, ...] = ()  # In the order of the signature, without `self`.
-    bases: tuple[Chain, ...] = ()
     is_property: bool = False
     is_abstract: bool = False
+    is_structural: bool = False  # A class can implement this interface without naming it.
+
+    def enclosing_class(self) -> "Scope | None":
+        """Return the scope that `self` or `this` refers to. An object literal has a `this` only in its methods."""
+        scope, in_method = self, False
+        while scope.parent:
+            if scope.kind in CLASS_KINDS and (in_method or scope.kind != "object"):
+                return scope
+            if scope.kind == "function" and not scope.parent.parent:  # JavaScript can use a function as a class.
+                return scope
+            scope, in_method = scope.parent, scope.kind == "function"
+        return None
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)
@@ -93,28 +121,11 @@ class Module:
 
     project: str  # The id of the dataset. A relative import never leaves its project.
     path: str
-    lines: tuple[str, ...]
+    source: bytes  # In UTF-8.
+    package: str = ""  # The package that a Go or Java file declares.
+    imports: tuple[str, ...] = ()
+    error_line: int = 0  # The line of the first syntax error, if there is one.
     scopes: list[Scope] = field(default_factory=list)  # The first scope is the top level.
     definitions: dict[str, Definition] = field(default_factory=dict)
-    star_imports: tuple[str, ...] = ()
-    aliases: set[str] = field(default_factory=set)  # Names that may refer to a definition with another name.
+    aliases: tuple[str, ...] = ()  # Names that may refer to a definition with another name.
     mentions: dict[str, int] = field(default_factory=dict)  # One line for each name that is used without a call.
-
-
-# Besides variable names, `Scope.names` has the three kinds of key below. None of them is a valid name in Python.
-RETURNED = "return"  # The key for the return values of a function.
-
-
-def attribute_key(name: str) -> str:
-    """Return the key under which a class records assignments to `self.name`."""
-    return f".{name}"
-
-
-def annotation_key(key: str) -> str:
-    """Return the key under which a scope records the annotation of `key`."""
-    return f"{key}:"
-
-
-def name_in(key: str) -> str:
-    """Return the plain name in an attribute key or an annotation key."""
-    return key.strip(".:")

@@ -7,14 +7,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from connector.code import callbacks
-from connector.code.file_summary import WILDCARD, Chain, Definition, Module, Scope
-from connector.code.inferred_values import Class, Function, Instance, NameMatch, Override, Value
-from connector.code.layout import Layout
+from connector.code.file_summary import CLASS_KINDS, WILDCARD, Chain, Definition, Module, Scope, name_in
+from connector.code.inferred_values import Class, Function, Instance, NameMatch, Opaque, Override, Value
+from connector.code.languages import language_of
 from connector.code.resolver import Resolver
 
 # The target of a call. An Override or a NameMatch stands for many definitions, and is expanded only for a query.
 # Otherwise a thousand calls of `.run()` and a thousand methods of that name would make a million edges.
 _Target = Definition | Override | NameMatch
+
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "constructor")
 
 
 class _UnresolvedCall(NamedTuple):
@@ -41,9 +43,44 @@ class Graph:
 
     def __init__(self, modules: Sequence[Module], project_names: Mapping[str, str] | None = None) -> None:
         self.modules = modules
-        self._resolver = Resolver(Layout(modules, project_names or {}))
-        self._by_name = defaultdict[str, list[Definition]](list)
-        self._classes = defaultdict[Definition, list[Scope]](list)
+        families = defaultdict[type, list[Module]](list)
+        for module in modules:
+            families[language_of(module.path).layout].append(module)
+        self._parts = {layout: _LanguageGraph(family, project_names or {}) for layout, family in families.items()}
+
+    def named(self, short_name: str) -> list[Definition]:
+        """Return the definitions whose name, without any class, is `short_name`."""
+        return [each for part in self._parts.values() for each in part.by_name.get(short_name, ())]
+
+    def names(self) -> Iterable[str]:
+        return {name: None for part in self._parts.values() for name in part.by_name}
+
+    def modules_related_to(self, definition: Definition) -> Sequence[Module]:
+        """Return the modules whose language can use the definition."""
+        return self._part_with(definition).modules
+
+    def callers(self, callee: Definition) -> list[Edge]:
+        return self._part_with(callee).callers(callee)
+
+    def callees(self, caller: Definition) -> list[Edge]:
+        return self._part_with(caller).callees(caller)
+
+    def impact(self, changed: Definition, depth: int) -> list[tuple[Edge, int]]:
+        return self._part_with(changed).impact(changed, depth)
+
+    def _part_with(self, definition: Definition) -> "_LanguageGraph":
+        return self._parts[language_of(definition.module.path).layout]
+
+
+class _LanguageGraph:
+    """The calls among modules that can import each other. No call leads to an unrelated language."""
+
+    def __init__(self, modules: Sequence[Module], project_names: Mapping[str, str]) -> None:
+        self.modules = modules
+        self._trusts_variables = language_of(modules[0].path).trusts_variables
+        self._resolver = Resolver(modules, project_names)
+        self.by_name = defaultdict[str, list[Definition]](list)
+        self._scopes = defaultdict[Definition, list[Scope]](list)
         self._subclasses = defaultdict[Scope, list[Scope]](list)  # Includes indirect subclasses and the class itself.
         self._sites = defaultdict[_Target, list[_CallSite]](list)
         self._deferred_calls = defaultdict[str, list[_UnresolvedCall]](list)  # Keyed by the called name.
@@ -53,13 +90,6 @@ class Graph:
         scopes = [scope for module in modules for scope in module.scopes]
         self._link_or_defer_calls(scopes)
         self._link_callbacks(scopes)
-
-    def named(self, short_name: str) -> list[Definition]:
-        """Return the definitions whose name, without any class, is `short_name`."""
-        return self._by_name.get(short_name, [])
-
-    def names(self) -> Iterable[str]:
-        return self._by_name.keys()
 
     def callers(self, callee: Definition) -> list[Edge]:
         """Return the calls of a definition. A call of a class counts as a possible call of its constructor."""
@@ -113,7 +143,7 @@ class Graph:
     def _edges(self, targets: Sequence[_Target], callee: Definition) -> list[Edge]:
         """Return an edge to `callee` for each call of one of the targets. Resolve deferred calls first."""
         for target in targets:
-            name = target.short_name if isinstance(target, Definition) else target.name
+            name = target.short_name if isinstance(target, Definition) else name_in(target.name)
             for call in self._deferred_calls.pop(name, ()):
                 self._link(*call)
         sites = (site for target in targets for site in self._sites.get(target, ()))
@@ -127,7 +157,7 @@ class Graph:
         aliases = {"__class__"}.union(*(module.aliases for module in self.modules))
         for scope in scopes:
             for line, chains in scope.calls:
-                name = chains[0][-1] if len(chains) == 1 else ""
+                name = name_in(chains[0][-1]) if len(chains) == 1 else ""
                 if name.isidentifier() and name not in aliases:
                     self._deferred_calls[name].append(_UnresolvedCall(scope, line, chains))
                 else:
@@ -138,6 +168,7 @@ class Graph:
         for scope, line, passed_in, argument in callbacks.find(scopes, self._resolver):
             for target, possible in self._targets(passed_in, [argument]):
                 if isinstance(target, Definition):
+                    possible = possible or not self._trusts_variables
                     self._sites[target].append(_CallSite(scope.owner, line, possible))
                     self._callback_edges[scope].append(Edge(scope.owner, target, line, possible))
 
@@ -148,12 +179,12 @@ class Graph:
 
     def _add_definitions(self, module: Module) -> None:
         for definition in module.definitions.values():
-            self._by_name[definition.short_name].append(definition)
+            self.by_name[definition.short_name].append(definition)
         for scope in module.scopes:
-            if scope.kind != "class":
-                continue
             if scope.definition:
-                self._classes[scope.definition].append(scope)
+                self._scopes[scope.definition].append(scope)
+            if scope.kind not in CLASS_KINDS:
+                continue
             with suppress(RecursionError):  # The file may have hundreds of classes that each derive from the next.
                 for ancestor in self._resolver.ancestors(scope):
                     self._subclasses[ancestor].append(scope)
@@ -168,6 +199,9 @@ class Graph:
         named = _definitions(values) or self._only_in_subclasses(values)
         indirect = [target for value in values for target in self._indirect_targets(value)]
         uncertain = len(set(named)) > 1 or any(map(self._is_abstract_with_subclasses, values))
+        if named and not self._trusts_variables:
+            other_names = (value.name != named[0].key for value in values if isinstance(value, NameMatch))
+            uncertain = uncertain or Opaque.UNKNOWN in values or any(other_names)
         return [(target, uncertain) for target in named] + [(target, True) for target in indirect]
 
     def _only_in_subclasses(self, values: Iterable[Value]) -> list[Definition]:
@@ -196,22 +230,26 @@ class Graph:
 
     def _targets_for(self, callee: Definition) -> list[_Target]:
         """Return every target under which a call of `callee` may be recorded. This is the inverse of `_expand`."""
-        name = callee.short_name
-        patterns = [name, *(name[:end] + WILDCARD for end in range(1, len(name)))]
+        name, key = callee.short_name, callee.key
+        patterns = [key, *(name[:end] + WILDCARD for end in range(1, len(name)))]
         candidates: list[_Target] = [callee, *(NameMatch(pattern, callee.is_member) for pattern in patterns)]
-        for scope in self._classes.get(callee, ()):
+        for scope in self._scopes.get(callee, ()):
             candidates += [Override(base, "") for base in self._resolver.ancestors(scope)[1:]]
         for subclass in self._classes_using(callee):
             for base in self._resolver.ancestors(subclass):
-                if callee not in self._method(base, name):
-                    candidates.append(Override(base, name))
+                if callee not in self._method(base, key):
+                    candidates.append(Override(base, key))
         return list(dict.fromkeys(candidates))
 
     def _expand(self, target: _Target) -> Iterable[Definition]:
         """Return the definitions that a target stands for."""
         if isinstance(target, NameMatch):
-            names = fnmatch.filter(self.names(), target.name) if WILDCARD in target.name else [target.name]
-            return [each for name in names for each in self.named(name) if each.is_member == target.is_member]
+            is_pattern = WILDCARD in target.name
+            names = fnmatch.filter(self.by_name, target.name) if is_pattern else [name_in(target.name)]
+            found = (each for name in names for each in self.by_name.get(name, ()))
+            return [
+                each for each in found if each.is_member == target.is_member and (is_pattern or each.key == target.name)
+            ]
         if isinstance(target, Override):
             subclasses = self._subclasses.get(target.scope, [])
             if not target.name:
@@ -225,16 +263,14 @@ class Graph:
 
     def _classes_using(self, method: Definition) -> Iterator[Scope]:
         """Yield the class that defines the method, and each subclass that inherits it without overriding it."""
-        class_name, _, name = method.name.rpartition(".")
-        if owner := method.module.definitions.get(class_name):
-            for scope in self._classes.get(owner, ()):
-                for subclass in self._subclasses.get(scope, ()):
-                    if method in self._method(subclass, name):
-                        yield subclass
+        for owner in {scope.parent: None for scope in self._scopes.get(method, ()) if scope.parent}:
+            for subclass in self._subclasses.get(owner, ()):
+                if method in self._method(subclass, method.key):
+                    yield subclass
 
     def _classes_constructed_by(self, method: Definition) -> list[Definition]:
         """If the method is a constructor, return the classes that run it when they are called."""
-        if method.short_name not in ("__init__", "__new__", "__post_init__"):
+        if method.short_name not in _CONSTRUCTORS:
             return []
         return [scope.definition for scope in self._classes_using(method) if scope.definition]
 

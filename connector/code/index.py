@@ -14,6 +14,7 @@ from connector import limits
 from connector.call import Call
 from connector.code.file_summary import Module
 from connector.code.graph import Graph
+from connector.code.languages import is_source
 from connector.code.reader import read
 from connector.code.source import UnreadableSource
 from connector.errors import Busy, Refused, TimedOut, Unavailable
@@ -86,7 +87,7 @@ async def run_in_worker(work: Callable[[], T]) -> T:
 async def load_index(call: Call, datasets: Sequence[Dataset], references: Sequence[str]) -> CodeIndex:
     """Return an up-to-date index of the datasets, or of the documents in them that `references` select."""
     listed = await list_documents(call.ragflow, datasets, references)
-    documents = [document for document in listed.enabled if _is_source(document.path)]
+    documents = [document for document in listed.enabled if is_source(document.path)]
     wanted = [document for document in documents if (document.size or 0) <= limits.SOURCE_FILE_BYTES]
     _check_size([document.size or 0 for document in wanted])
     reader = Reader(call, _require_room, use_chunks=False)
@@ -110,10 +111,6 @@ async def load_index(call: Call, datasets: Sequence[Dataset], references: Sequen
         names = {dataset.id: dataset.name for dataset in datasets if dataset.id in projects}
         graph = await run_in_worker(partial(parsed.graph, modules, dict(sorted(names.items()))))
     return CodeIndex(graph, skipped, is_narrowed=bool(references))
-
-
-def _is_source(path: str) -> bool:
-    return path.lower().endswith(".py")
 
 
 def _exceeds_limits(sizes: Sequence[int]) -> bool:

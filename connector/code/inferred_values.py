@@ -11,7 +11,7 @@ class Opaque(Enum):
     """A value that has no known definition in the files."""
 
     UNKNOWN = auto()  # A method call on this value may reach any method of that name.
-    BUILTIN = auto()  # From Python or its standard library, so its methods are not defined in the files.
+    BUILTIN = auto()  # From the language or its standard library, so its methods are not defined in the files.
     LIBRARY = auto()  # Imported from a package that is not among the files.
 
 
@@ -50,6 +50,7 @@ class Function:
 class Collection:
     item: "Value"
     is_dict: bool = False  # For a dictionary, `item` describes the values and not the keys.
+    position: str = ""  # A tuple is described by one collection for each of its positions.
 
 
 @dataclass(frozen=True, slots=True)

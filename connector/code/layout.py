@@ -1,9 +1,9 @@
-"""Find the file that an import refers to, without knowing `sys.path`."""
+"""Find the files that an import refers to, from their paths alone. Each family of languages has its own rules."""
 
 import re
 import sys
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from connector.code.file_summary import Module
@@ -11,51 +11,76 @@ from connector.code.file_summary import Module
 # Identifies a module or a package by its project, folders and name: (dataset_id, "src", "shop", "cart").
 ModulePath = tuple[str, ...]
 
-# A dotted name in an import statement, split at the dots: ("shop", "cart").
+# The name in an import statement, split into its parts: ("shop", "cart").
 _ImportName = tuple[str, ...]
 
 _FILE_SUFFIX = re.compile(r"(\(\d+\))?\.\w+$")  # RAGFlow stores a second utils.py as utils(1).py.
 _MAX_MATCHES = 8  # An import that matches more modules than this under other roots is too ambiguous to follow.
 
 
-def _path_parts(module: Module) -> ModulePath:
-    return (module.project, *PurePosixPath(_FILE_SUFFIX.sub("", module.path)).parts)
-
-
 class Layout:
-    """The folders, packages and modules of one or more projects. `project_names` maps each project to its name."""
+    """The folders and modules of one or more projects. `project_names` maps each project to its name."""
 
-    def __init__(self, modules: Iterable[Module], project_names: Mapping[str, str]) -> None:
+    index_files: tuple[str, ...] = ()  # A file with one of these names is the module of its folder.
+    shares_names = False  # A file can use the other names in its own module or package with no import statement.
+
+    def __init__(self, modules: Sequence[Module], project_names: Mapping[str, str]) -> None:
+        self._project_names = project_names
         self._modules = defaultdict[ModulePath, list[Module]](list)
-        self._packages: set[ModulePath] = set()
+        self._packages: set[ModulePath] = set()  # The folders that have an index file.
+        self._all_paths: set[ModulePath] = set()  # Includes folders that have no index file.
         self._folder_of: dict[Module, ModulePath] = {}
-        self._all_paths: set[ModulePath] = set()  # Includes folders that have no __init__.py.
+        self.path_of: dict[Module, ModulePath] = {}
         for module in modules:
-            module_path = _path_parts(module)
-            self._folder_of[module] = module_path[:-1]
-            if module_path[-1] == "__init__":
-                module_path = module_path[:-1]
-                self._packages.add(module_path)
+            file = (module.project, *PurePosixPath(_FILE_SUFFIX.sub("", module.path)).parts)
+            self._folder_of[module] = file[:-1]
+            if file[-1] in self.index_files:
+                self._packages.add(file[:-1])
+            module_path = self.path_of[module] = self._module_path(module, file)
             self._modules[module_path].append(module)
-            self._all_paths.update(module_path[:end] for end in range(1, len(module_path) + 1))
+            self._all_paths.update(_with_ancestors(module_path))
         self._by_import_name = defaultdict[_ImportName, list[ModulePath]](list)
         for module_path in sorted(self._all_paths):
-            # A project with an __init__.py at its root is itself a package, and is imported by the project's name.
-            if module_path[:1] in self._packages and (name := project_names.get(module_path[0])):
-                self._by_import_name[name, *module_path[1:]].append(module_path)
-            for start in range(1, len(module_path)):
-                if module_path[:start] not in self._packages:  # Any folder but a package may be on `sys.path`.
-                    self._by_import_name[module_path[start:]].append(module_path)
-
-    def modules_at(self, module_path: ModulePath) -> list[Module]:
-        """Return the modules with this path. There are several if files of the same name were uploaded."""
-        return self._modules.get(module_path, [])
+            for name in self._import_names(module_path):
+                self._by_import_name[name].append(module_path)
 
     def __contains__(self, module_path: ModulePath) -> bool:
         return module_path in self._all_paths
 
+    def modules_at(self, module_path: ModulePath) -> list[Module]:
+        """Return the modules with this path: the files of a Go or Java package, or files that share a name."""
+        return self._modules.get(module_path, [])
+
     def find(self, importer: Module, imported: str) -> list[ModulePath]:
         """Return the paths that the imported name may refer to, or none if the module is not among the files."""
+        raise NotImplementedError
+
+    def find_without_import(self, importer: Module, imported: str) -> list[ModulePath]:
+        """Return the paths of a module that can be used by its name with no import statement."""
+        return []
+
+    def is_standard_library(self, imported: str) -> bool:
+        return False
+
+    def _module_path(self, module: Module, file: ModulePath) -> ModulePath:
+        return file[:-1] if file[-1] in self.index_files else file
+
+    def _import_names(self, module_path: ModulePath) -> Iterator[_ImportName]:
+        """Yield the names by which files elsewhere may import the module."""
+        return (module_path[start:] for start in range(1, len(module_path)))
+
+    def _nearest(self, importer: Module, matches: list[ModulePath]) -> list[ModulePath]:
+        """Return the matches that share the most folders with the importer."""
+        for folder in _with_ancestors(self._folder_of[importer]):
+            if nearest := [match for match in matches if match[: len(folder)] == folder]:
+                return nearest
+        return matches
+
+
+class PythonLayout(Layout):
+    index_files = ("__init__",)
+
+    def find(self, importer: Module, imported: str) -> list[ModulePath]:
         folder = self._folder_of[importer]
         name = tuple(filter(None, imported.split(".")))
         if leading_dots := len(imported) - len(imported.lstrip(".")):
@@ -63,12 +88,23 @@ class Layout:
             if depth > 0 and folder[:depth] + name in self:
                 return [folder[:depth] + name]
             return self._find_by_suffix(folder, name)
-        for depth in range(len(folder), 0, -1):
-            if folder[:depth] not in self._packages and self._may_import(importer, folder[:depth] + name):
-                return [folder[:depth] + name]
-        if name[0] in sys.stdlib_module_names:
+        for root in _with_ancestors(folder):
+            if root not in self._packages and self._may_import(importer, root + name):
+                return [root + name]
+        if self.is_standard_library(imported):
             return []
         return self._find_under_other_roots(importer, name) or self._find_by_suffix(folder, name)
+
+    def is_standard_library(self, imported: str) -> bool:
+        return imported.partition(".")[0] in sys.stdlib_module_names
+
+    def _import_names(self, module_path: ModulePath) -> Iterator[_ImportName]:
+        # A project with an __init__.py at its root is itself a package, and is imported by the project's name.
+        if module_path[:1] in self._packages and (name := self._project_names.get(module_path[0])):
+            yield name, *module_path[1:]
+        for start in range(1, len(module_path)):
+            if module_path[:start] not in self._packages:  # Any folder but a package may be on `sys.path`.
+                yield module_path[start:]
 
     def _may_import(self, importer: Module, module_path: ModulePath) -> bool:
         """Accept a package, or any module but the importer: `import json` in json.py refers to another module."""
@@ -82,12 +118,7 @@ class Layout:
         if len(matches) > _MAX_MATCHES:
             return []
         plain_folders = [match for match in matches if match not in self._modules]
-        matches = [match for match in matches if self._may_import(importer, match)] or plain_folders
-        folder = self._folder_of[importer]
-        for depth in range(len(folder), 0, -1):
-            if nearest := [match for match in matches if match[:depth] == folder[:depth]]:
-                return nearest
-        return matches
+        return self._nearest(importer, [each for each in matches if self._may_import(importer, each)] or plain_folders)
 
     def _find_by_suffix(self, folder: ModulePath, name: _ImportName) -> list[ModulePath]:
         """Drop leading parts of the name until the rest exists at the project's root, or return the root itself.
@@ -100,3 +131,121 @@ class Layout:
             return []
         candidates = (root + name[start:] for start in range(len(name) + 1))
         return [next(candidate for candidate in candidates if candidate in self)]
+
+
+class JavaScriptLayout(Layout):
+    index_files = ("index",)
+
+    def find(self, importer: Module, imported: str) -> list[ModulePath]:
+        name = tuple(re.sub(r"\.[cm]?[jt]sx?$", "", imported).removesuffix("/index").split("/"))
+        if name[0] in (".", ".."):
+            path = self._folder_of[importer]
+            for part in filter(None, name):
+                path = path[:-1] if part == ".." else path if part == "." else (*path, part)
+            # The other candidates are a declaration file, and a file that was uploaded without its folder.
+            candidates = [path, (*path[:-1], f"{name[-1]}.d"), (importer.project, name[-1])]
+            if len(self._folder_of[importer]) > 1:
+                candidates.pop()
+            return [candidate for candidate in candidates if candidate in self._modules][:1]
+        # tsconfig.json and package.json are not read, so an alias or a workspace package is matched by its folders.
+        if name[0][:1] in ("@", "~", "#", "$") and len(name) > 1:
+            name = name[1:]
+        elif len(name) == 1:  # A lone name is nearly always a library, even if a file has that name.
+            name = (*name, "src")
+        for spelling in (name, (name[0], "src", *name[1:])):
+            matches = [match for match in self._by_import_name.get(spelling, ()) if match in self._modules]
+            if matches := self._nearest(importer, matches):
+                return matches if len(matches) <= _MAX_MATCHES else []
+        return []
+
+
+class GoLayout(Layout):
+    """An import path is a module's path followed by folders. go.mod is not read, so the module's path is inferred."""
+
+    shares_names = True
+
+    def __init__(self, modules: Sequence[Module], project_names: Mapping[str, str]) -> None:
+        super().__init__(modules, project_names)
+        self._votes = defaultdict[ModulePath, Counter[_ImportName]](Counter)
+        for imported in {imported for module in modules for imported in module.imports}:
+            for root, prefix, _ in self._readings(imported):
+                self._votes[root][prefix] += 1
+
+    def find(self, importer: Module, imported: str) -> list[ModulePath]:
+        """Accept a folder only under the module path that explains the most imports of folders below the same root."""
+        accepted: dict[ModulePath, int] = {}
+        for root, prefix, path in self._readings(imported):
+            is_inside_module = root == path and any(folder in self._votes for folder in _with_ancestors(root[:-1]))
+            if not is_inside_module and self._votes[root][prefix] == max(self._votes[root].values()):
+                accepted[path] = max(accepted.get(path, 0), self._votes[root][prefix])
+        return self._nearest(importer, [path for path, votes in accepted.items() if votes == max(accepted.values())])
+
+    def _readings(self, imported: str) -> Iterator[tuple[ModulePath, _ImportName, ModulePath]]:
+        """Yield each way to read the import: the module's root folder, the module's path, and the package."""
+        name = tuple(imported.split("/"))
+        for start in range(1, len(name)):
+            for path in self._by_import_name.get(name[start:], ()):
+                if path in self._modules:
+                    yield path[: start - len(name)], name[:start], path
+        for path in self._by_import_name.get(("package", package_name(imported)), ()):
+            yield path, name, path
+
+    def _module_path(self, module: Module, file: ModulePath) -> ModulePath:
+        return file[:-1]
+
+    def _import_names(self, module_path: ModulePath) -> Iterator[_ImportName]:
+        yield from super()._import_names(module_path)
+        yield from {("package", module.package) for module in self.modules_at(module_path)}
+
+
+class JavaLayout(Layout):
+    """A file belongs to the package that it declares, whichever folder it is in."""
+
+    shares_names = True
+
+    def find(self, importer: Module, imported: str) -> list[ModulePath]:
+        matches = self._by_import_name.get((imported,), [])
+        return [match for match in matches if match[0] == importer.project] or matches
+
+    def _module_path(self, module: Module, file: ModulePath) -> ModulePath:
+        return module.project, module.package
+
+
+class RustLayout(Layout):
+    index_files = ("lib", "main", "mod")
+    shares_names = True
+
+    def __init__(self, modules: Sequence[Module], project_names: Mapping[str, str]) -> None:
+        roots = (module for module in modules if PurePosixPath(module.path).stem in ("lib", "main"))
+        self._crates = {(module.project, *PurePosixPath(module.path).parent.parts) for module in roots}
+        super().__init__(modules, project_names)
+
+    def find(self, importer: Module, imported: str) -> list[ModulePath]:
+        path, folder = self.path_of[importer], self._folder_of[importer]
+        if imported == "self":
+            return [path]
+        if imported == "super":
+            return [path[:-1]]
+        if imported == "crate":
+            return [next((root for root in _with_ancestors(folder) if root in self._crates), folder)]
+        if folder not in self._modules and (*folder, imported) in self._modules:  # A module beside a test or example.
+            return [(*folder, imported)]
+        return self._nearest(importer, self._by_import_name.get((imported,), []))
+
+    find_without_import = find
+
+    def _import_names(self, module_path: ModulePath) -> Iterator[_ImportName]:
+        """Cargo.toml is not read, so a crate is named after its folder, or after the project."""
+        if module_path in self._crates:
+            names = [self._project_names.get(module_path[0], ""), *module_path[1:]]
+            yield (next((name for name in reversed(names) if name != "src"), "").replace("-", "_"),)
+
+
+def package_name(import_path: str) -> str:
+    """Return the name that a Go package has by convention: the last word of its import path, before any version."""
+    return str(re.split(r"\W", re.sub(r"[./]v\d+$", "", import_path))[-1])
+
+
+def _with_ancestors(path: ModulePath) -> Iterator[ModulePath]:
+    """Yield the path, and then each folder above it."""
+    return (path[:end] for end in range(len(path), 0, -1))

@@ -3,12 +3,11 @@
 The analysis is flow-insensitive: it ignores the order of statements, so a name may have any value assigned to it.
 """
 
-import builtins
-import sys
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from connector.code import file_summary
-from connector.code.file_summary import Chain, Module, Scope
+from connector.code.file_summary import CLASS_KINDS, Chain, Module, Scope, key_of, name_in
 from connector.code.inferred_values import (
     Class,
     Collection,
@@ -22,22 +21,42 @@ from connector.code.inferred_values import (
     Super,
     Value,
 )
-from connector.code.layout import Layout, ModulePath
+from connector.code.languages import language_of
+from connector.code.layout import ModulePath
 
 Values = Sequence[Value]
 
 _UNKNOWN = (Opaque.UNKNOWN,)
 _BUILTIN = (Opaque.BUILTIN,)
 _MAX_ANCESTORS = 100  # Without a limit, a very deep class hierarchy would take quadratic time and memory.
+_OPERATIONS = (file_summary.CALL, file_summary.INSTANCE, file_summary.ITEM, file_summary.LOOP, file_summary.ENTER)
 
 
 class Resolver:
-    """Resolves chains on demand and caches the results. It is not thread-safe."""
+    """Resolves chains in modules that can import each other. It caches the results, and is not thread-safe."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, modules: Sequence[Module], project_names: Mapping[str, str]) -> None:
+        self._language = language_of(modules[0].path)
+        self._layout = self._language.layout(modules, project_names)
         self._cache: dict[Hashable, Values] = {}
         self._ancestors: dict[Scope, list[Scope]] = {}
+        self._exporters = defaultdict[tuple[ModulePath, str], list[Scope]](list)
+        for module in modules:
+            for key in module.scopes[0].names:
+                if key == self._export_key(name_in(key)):
+                    self._exporters[self._layout.path_of[module], name_in(key)].append(module.scopes[0])
+        self._extensions = defaultdict[Scope, list[Scope]](list)
+        self._extended: dict[Scope, Scope] = {}
+        self._added_to_library_types: set[str] = set()  # Rust can add a method to a type such as `str`.
+        for scope in (scope for module in modules for scope in module.scopes if scope.kind == "extension"):
+            for value in self._assigned(scope, file_summary.EXTENDED):
+                if isinstance(value, Class | Instance | Function):
+                    self._extensions[value.scope].append(scope)
+                    self._extended[scope] = value.scope
+            if scope not in self._extended:
+                self._added_to_library_types.update(scope.names)
+        self._cache.clear()  # The cached results do not include the extensions.
+        self._ancestors.clear()
 
     def resolve_callee(self, scope: Scope, chain: Chain) -> Values:
         """Resolve a chain that is called. If a method call resolves to nothing, match the method by name."""
@@ -57,21 +76,24 @@ class Resolver:
         return values
 
     def ancestors(self, scope: Scope) -> list[Scope]:
-        """Return the class and then its base classes, in an approximation of Python's method resolution order."""
+        """Return the class, its extensions and then its bases, in about the order of Python's method resolution."""
         if scope not in self._ancestors:
-            self._ancestors[scope] = [scope]  # This ends the recursion if the inheritance is circular.
-            assert scope.parent
-            bases = (value for base in scope.bases for value in self.resolve(scope.parent, base))
-            found = [each for base in bases if isinstance(base, Class) for each in self.ancestors(base.scope)]
+            own = [scope, *self._extensions.get(scope, ())]
+            self._ancestors[scope] = own  # This ends the recursion if the inheritance is circular.
+            bases = (value for each in own for value in self._assigned(each, file_summary.BASES))
+            found = [
+                each for base in bases if isinstance(base, Class | Function) for each in self.ancestors(base.scope)
+            ]
             # Keep the last occurrence of each class, so that a shared base comes after all of its subclasses.
             order = [each for each in reversed(dict.fromkeys(reversed(found))) if each is not scope]
-            self._ancestors[scope] = [scope, *order[:_MAX_ANCESTORS]]
+            self._ancestors[scope] = own + order[:_MAX_ANCESTORS]
         return self._ancestors[scope]
 
-    def member(self, classes: Iterable[Scope], name: str) -> Values:
-        """Return the values of the attribute `name` in the first class that defines it."""
+    def member(self, classes: Iterable[Scope], key: str) -> Values:
+        """Return the values of a member in the first class that defines it."""
         for scope in classes:
-            if values := [*self._values_of(scope, name), *self._values_of(scope, file_summary.attribute_key(name))]:
+            own_key = key_of(key, "this") if scope.kind == "function" else key
+            if own_key in scope.names and (values := self._values_of(scope, own_key)):
                 return values
         return ()
 
@@ -79,64 +101,83 @@ class Resolver:
         """Return the possible results of applying one step of a chain to a value."""
         if isinstance(value, Override):
             return ()
-        match step, value:
+        if step in _OPERATIONS:
+            return self._apply_operation(value, step)
+        if step in (file_summary.LIST, file_summary.DICT):
+            return [Collection(value, is_dict=step == file_summary.DICT)]
+        if step.startswith(file_summary.TUPLE):
+            return [Collection(value, position=step.removeprefix(file_summary.TUPLE))]
+        if step.startswith(file_summary.PARAMETER):
+            return self._parameter_type(value, int(step.removeprefix(file_summary.PARAMETER)))
+        return self._attribute(value, step)
+
+    def _parameter_type(self, callee: Value, position: int) -> Values:
+        functions = self.member(self.ancestors(callee.scope), "constructor") if isinstance(callee, Class) else [callee]
+        scopes = [each.scope for each in functions if isinstance(each, Function)]
+        keys = [(scope, key) for scope in scopes for key in scope.parameters[position : position + 1]]
+        return [value for scope, key in keys for value in self._assigned(scope, key)] or _UNKNOWN
+
+    def _apply_operation(self, value: Value, operation: str) -> Values:
+        match operation, value:
             case file_summary.CALL, Class(scope, exact):
                 return [Instance(scope, exact)]
             case file_summary.CALL, Function(scope):
-                return self._values_of(scope, file_summary.RETURNED)
+                constructed = [Instance(scope, exact=True)] if scope in self._extensions else []
+                return [*constructed, *self._values_of(scope, file_summary.RETURNED)] or _UNKNOWN
             case file_summary.CALL, Getter(result):
                 return [result]
             case file_summary.INSTANCE, Class(scope):
-                return [Instance(scope, exact=False)]
-            case file_summary.LIST | file_summary.DICT, _:
-                return [Collection(value, is_dict=step == file_summary.DICT)]
+                return [Instance(scope, exact=not self._language.has_overrides)]
+            case file_summary.INSTANCE, Instance() | Collection() | Function(Scope(kind="lambda")):
+                return [value]  # The name is a type alias or a type parameter.
             case file_summary.LOOP, Collection(item, is_dict=False):
                 return [item]
+            case file_summary.LOOP, Instance(scope):
+                return self.member(self.ancestors(scope), file_summary.LOOP) or _UNKNOWN
             case file_summary.ITEM | file_summary.ENTER, Collection(item):
                 return [item]  # ENTER applies because a @contextmanager function is annotated as an iterator.
-            case file_summary.ITEM, Class():  # A generic class with arguments, such as Base[T].
+            case file_summary.ITEM, Class(Scope(kind="object") as scope):
+                return _deduplicate(each for key in scope.names for each in self._values_of(scope, key))
+            case file_summary.ITEM, Class() | Function():  # A generic class or function with arguments: Base[T].
                 return [value]
             case file_summary.ENTER, Instance(scope):
                 return self._enter_result(value, scope)
-            case (
-                file_summary.CALL | file_summary.INSTANCE | file_summary.ITEM | file_summary.LOOP | file_summary.ENTER,
-                _,
-            ):
-                return _UNKNOWN
-        return self._attribute(value, step)
+        return _UNKNOWN
 
     def _attribute(self, value: Value, name: str) -> Values:
         match value:
-            case Instance(scope, exact) if name == "__class__":
+            case Instance(scope, exact) if name == file_summary.CLASS:
                 return [Class(scope, exact)]
             case Instance() | Class():
                 return self._cached((value, name), lambda: self._object_attribute(value, name))
+            case Function(scope) if scope in self._extensions:
+                return self._attribute(Class(scope), name)
             case Super(scope):
                 inherited = self.member(self.ancestors(scope)[1:], name)
                 return self._read_properties(inherited) or _unknown_super_member(name)
             case Namespace(module_path):
-                return self._in_namespace(module_path, name) or [NameMatch(name, is_member=False)]
-            case Collection(item) if name in ("get", "pop", "popleft", "setdefault"):
+                missing = value if name == file_summary.DEFAULT_EXPORT else NameMatch(name, is_member=False)
+                return self._in_namespace(module_path, name) or [missing]
+            case Collection(item, position=position) if name.isdigit():
+                return [item] if position in ("", name) else ()
+            case Collection(item) if name_in(name) in self._language.item_methods:
                 return [Getter(item)]
-            case Collection(item) if name == "values":
-                return [Getter(Collection(item))]
-            case Collection() if name == "copy":
-                return [Getter(value)]
-            case Opaque.BUILTIN | Collection():
+            case Collection(item) if name_in(name) in self._language.collection_methods:
+                return [Getter(Collection(item) if name.startswith("values") else value)]
+            case Opaque.BUILTIN | Collection() if name not in self._added_to_library_types:
                 return _BUILTIN
             case Opaque.LIBRARY:  # The attribute is the library's own function, or an object of any class.
-                return _UNKNOWN
+                return [value] if name == file_summary.DEFAULT_EXPORT else _UNKNOWN
             case NameMatch(is_member=False):  # The value may be a module that was not found.
                 return [NameMatch(name, is_member=True), NameMatch(name, is_member=False)]
         return [NameMatch(name, is_member=True)]
 
     def _object_attribute(self, receiver: Instance | Class, name: str) -> Values:
         """Resolve an attribute of an instance or a class, including possible overrides in subclasses."""
-        values = self.member(self.ancestors(receiver.scope), name)
-        if isinstance(receiver, Instance):
-            values = self._read_properties(values)
-        # A class can implement a protocol without inheriting from it, so protocol members are also matched by name.
-        if not values or any("Protocol" in base for base in receiver.scope.bases):
+        values = self._read_properties(self.member(self.ancestors(receiver.scope), name))
+        if not values and receiver.scope.kind == "namespace":
+            values = self._in_star_imports([receiver.scope], name)
+        if not values or (receiver.scope.is_structural and isinstance(values[0], Function)):
             values = [*values, NameMatch(name, is_member=True)]
         return values if receiver.exact else [*values, Override(receiver.scope, name)]
 
@@ -160,67 +201,94 @@ class Resolver:
 
     def _start(self, scope: Scope, start: str) -> Values:
         """Resolve the first element of a chain."""
-        if start.isidentifier():
+        if not start.startswith("<"):
             return self._look_up(scope, start)
-        if start == file_summary.DEFINED:
-            return [Class(scope) if scope.kind == "class" else Function(scope)]
-        if start == file_summary.BUILTIN:
-            return _BUILTIN
+        if start.startswith(file_summary.DEFINED):
+            defined = scope.owner.module.scopes[int(start.removeprefix(file_summary.DEFINED))]
+            return [Function(defined) if defined.kind in ("function", "lambda") else Class(defined)]
         if start.startswith(file_summary.IMPORT):
-            return self._imported(scope.owner.module, start.removeprefix(file_summary.IMPORT))
-        if start in (file_summary.SELF, file_summary.SUPER) and (enclosing := _enclosing_class(scope)):
+            return self._cached((scope.owner.module, start), lambda: self._imported(scope.owner.module, start))
+        if start in (file_summary.SELF, file_summary.SUPER) and (enclosing := scope.enclosing_class()):
+            enclosing = self._extended.get(enclosing, enclosing)
             return [Instance(enclosing, exact=False) if start == file_summary.SELF else Super(enclosing)]
-        return _UNKNOWN
+        return _BUILTIN if start == file_summary.BUILTIN else _UNKNOWN
 
-    def _look_up(self, scope: Scope, name: str) -> Values:
-        """Look up a name as Python does: in the scope, the enclosing functions, the module and the built-ins."""
-        if scope.kind == "class" and (values := self._values_of(scope, name)):
-            return values
-        while scope.parent:
-            if scope.kind != "class" and name in scope.names:  # Class variables are not visible in nested scopes.
-                return self._values_of(scope, name)
+    def _look_up(self, start: Scope, name: str) -> Values:
+        """Look up a name in the scope, the enclosing scopes, the module's package and then the star imports."""
+        visible_in, scope = self._language.members_visible_in, start
+        with_star_imports = []
+        while True:
+            if scope.kind not in CLASS_KINDS:
+                if name in scope.names and ((values := self._values_of(scope, name)) or scope.parent):
+                    return values
+                if file_summary.WILDCARD in scope.names:
+                    with_star_imports.append(scope)
+            elif visible_in == "methods" and self.member(self.ancestors(scope), name):
+                return self._attribute(Instance(scope, exact=False), name)
+            elif visible_in == "class body" and scope is start and (values := self.member([scope], name)):
+                return values
+            if not scope.parent:
+                break
             scope = scope.parent
-        if values := self._in_module(scope.owner.module, name):
-            return values
-        if name in vars(builtins):
-            return _BUILTIN
-        return () if name in scope.names else [NameMatch(name, is_member=False)]
+        module = scope.owner.module
+        return (
+            (self._in_namespace(self._layout.path_of[module], name) if self._layout.shares_names else ())
+            or self._in_star_imports(with_star_imports, name)
+            or [Namespace(module_path) for module_path in self._layout.find_without_import(module, name)]
+            or (
+                () if name in scope.names else _BUILTIN if name in self._language.builtins else [NameMatch(name, False)]
+            )
+        )
 
-    def _imported(self, importer: Module, imported: str) -> Values:
+    def _imported(self, importer: Module, start: str) -> Values:
+        imported = start.removeprefix(file_summary.IMPORT)
         if module_paths := self._layout.find(importer, imported):
             return [Namespace(module_path) for module_path in module_paths]
         if imported.startswith("."):  # The module belongs to the project, but its file is missing.
             return [Namespace(())]
-        return _BUILTIN if imported.partition(".")[0] in sys.stdlib_module_names else [Opaque.LIBRARY]
+        return _BUILTIN if self._layout.is_standard_library(imported) else [Opaque.LIBRARY]
 
     def _in_namespace(self, module_path: ModulePath, name: str) -> Values:
         """Resolve an attribute of a module or package. The attribute may be a submodule."""
-        modules = self._layout.modules_at(module_path)
-        values = [value for module in modules for value in self._in_module(module, name)]
-        if not values and (*module_path, name) in self._layout:
-            return [Namespace((*module_path, name))]
+        values = self._defined_in(module_path, name)
+        if not values and (scopes := self._exporters.get((module_path, file_summary.WILDCARD))):
+            return self._in_star_imports(scopes, name, self._export_key(file_summary.WILDCARD))
         return values
 
-    def _in_module(self, module: Module, name: str) -> Values:
-        if name in module.scopes[0].names or not module.star_imports:
-            return self._values_of(module.scopes[0], name)
-        return self._cached((module, name), lambda: self._in_star_imports(module, name))
+    def _defined_in(self, module_path: ModulePath, name: str) -> Values:
+        scopes = self._exporters.get((module_path, name), ())
+        values = [value for scope in scopes for value in self._values_of(scope, self._export_key(name))]
+        submodule = module_path[:-1] if name == "super" else (*module_path, name)
+        if not self._language.has_exports and submodule in self._layout:
+            values.append(Namespace(submodule))
+        return values
 
-    def _in_star_imports(self, start: Module, name: str) -> Values:
-        """Search for a name breadth-first through `from ... import *` statements."""
-        modules, seen = [start], {start}
-        for module in modules:
-            if name in module.scopes[0].names:
-                return self._values_of(module.scopes[0], name)
-            for star in reversed(module.star_imports):  # The last import wins.
-                for module_path in self._layout.find(module, star):
-                    modules += [found for found in self._layout.modules_at(module_path) if found not in seen]
-                    seen.update(self._layout.modules_at(module_path))
-        return ()
+    def _in_star_imports(self, scopes: list[Scope], name: str, star_key: str = file_summary.WILDCARD) -> Values:
+        """Search for a name breadth-first through the star imports of the scopes. The last import wins."""
+
+        def search() -> Values:
+            sources = dict.fromkeys(value for scope in scopes for value in reversed(self._assigned(scope, star_key)))
+            queue = list(sources)
+            for source in queue:
+                if isinstance(source, Class) and (values := self.member(self.ancestors(source.scope), name)):
+                    return values
+                if isinstance(source, Namespace):
+                    if values := self._defined_in(source.module_path, name):
+                        return values
+                    for scope in self._exporters.get((source.module_path, file_summary.WILDCARD), ()):
+                        found = reversed(self._assigned(scope, self._export_key(file_summary.WILDCARD)))
+                        queue += (new := [each for each in found if each not in sources])
+                        sources |= dict.fromkeys(new)
+            return ()
+
+        return self._cached((*scopes, name, star_key), search) if scopes else ()
+
+    def _export_key(self, name: str) -> str:
+        return key_of(name, "export") if self._language.has_exports else name
 
     def _values_of(self, scope: Scope, key: str) -> Values:
         """Return the values of a name. An annotation with a known type takes precedence over assignments."""
-        declared = self._assigned(scope, file_summary.annotation_key(key))
+        declared = self._assigned(scope, f"{key}:type")
         if declared and declared != _UNKNOWN:
             return declared
         return self._assigned(scope, key) or declared
@@ -230,10 +298,12 @@ class Resolver:
         if not (bindings := scope.names.get(key)):
             return ()
         scopes = scope.owner.module.scopes
-        return self._cached(
-            (scope, key),
-            lambda: _deduplicate(value for index, chain in bindings for value in self.resolve(scopes[index], chain)),
-        )
+
+        def compute() -> Values:
+            values = (value for index, chain in bindings for value in self.resolve(scopes[index], chain))
+            return tuple(values) if name_in(key) == file_summary.WILDCARD else _deduplicate(values)
+
+        return self._cached((scope, key), compute)
 
     def _cached(self, key: Hashable, compute: Callable[[], Values]) -> Values:
         values = self._cache.get(key)
@@ -251,12 +321,6 @@ def _deduplicate(values: Iterable[Value]) -> Values:
     """Remove duplicates. If too many values remain, return the unknown value."""
     found = tuple(dict.fromkeys(values))
     return found if len(found) <= file_summary.MAX_CANDIDATES else _UNKNOWN
-
-
-def _enclosing_class(scope: Scope | None) -> Scope | None:
-    while scope and scope.kind != "class":
-        scope = scope.parent
-    return scope
 
 
 def _unknown_super_member(name: str) -> Values:

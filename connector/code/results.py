@@ -1,17 +1,19 @@
 """Query the call graph, and write the result of `ragflow_code` as pages that fit the size budget."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from connector.code import symbols
-from connector.code.file_summary import Definition
+from connector.code.file_summary import Definition, Module
 from connector.code.graph import Edge, Graph
 from connector.code.index import CodeIndex
+from connector.code.languages import language_of
 from connector.errors import Missing
 from connector.models import Dataset, Json
 from connector.output.budget import Budget, non_empty
 from connector.output.row_pages import skipped_notes, write_page
-from connector.text import clip, count, encodable, quote, some
+from connector.text import clip, count, quote, some
 
 _MAX_QUOTE_BYTES = 200  # The limit for a line of source in a result, and for a path in a note.
 _FIELD_SHARE = 1 / 8  # For each of `file`, `name` and `text`, so that a result and the notes fit the smallest budget.
@@ -79,11 +81,16 @@ def _write_row(row: _ResultRow, dataset_names: dict[str, str], budget: Budget) -
         "file": clip(module.path, field_bytes),
         "name": clip(row.definition.name, field_bytes),
         "line": row.line,
-        "text": encodable(clip(module.lines[row.line - 1].strip(), min(_MAX_QUOTE_BYTES, field_bytes))),
+        "text": clip(_lines(module.source)[row.line - 1].strip(), min(_MAX_QUOTE_BYTES, field_bytes)),
     }
     for key, value in row.extra_fields.items():
         fields[key] = clip(value, budget.name_bytes) if isinstance(value, str) else value
     return fields
+
+
+@lru_cache(maxsize=1)
+def _lines(source: bytes) -> list[str]:
+    return source.decode().split("\n")
 
 
 def _relation_notes(graph: Graph, definition: Definition, relation: str, rows: list[_ResultRow]) -> list[str]:
@@ -92,19 +99,34 @@ def _relation_notes(graph: Graph, definition: Definition, relation: str, rows: l
     if relation == "callees":
         return [] if rows else [f"No call from {name} to a definition in these files was found."]
     query_notes = [] if rows else [f"No call of {name} was found."]
-    short_name = definition.short_name
-    if short_name.startswith("__") and short_name.endswith("__"):
-        return [*query_notes, "Python itself calls special methods, and those calls are not listed."]
-    uses = [_location(module.path, line) for module in graph.modules if (line := module.mentions.get(short_name))]
-    if uses:
-        query_notes.append(f"The name is also used without a call, perhaps as a callback or property: {some(uses, 3)}.")
+    callers = [row.definition for row in rows] if relation == "impact" else []
+    uses = _uses_without_call(graph, [definition, *callers])
+    if definition.short_name.startswith("__") and definition.short_name.endswith("__"):
+        query_notes.append("Python itself calls special methods, and those calls are not listed.")
+    elif own := uses.get(definition.short_name):
+        query_notes.append(f"The name is also used without a call, perhaps as a callback or property: {some(own, 3)}.")
     elif not rows:
         query_notes.append("It may still be called through a decorator, a library's base class or a computed name.")
+    # Name first the callers at which the results stop.
+    followed = {row.extra_fields.get("calls") for row in rows}
+    callers = sorted((each for each in callers if each.short_name in uses), key=lambda each: each.name in followed)
+    if places := [f"{quote(each.name)} at {some(uses[each.short_name], 2)}" for each in callers]:
+        query_notes.append(f"Some callers are also used without a call, which is not followed: {some(places, 5)}.")
     return query_notes
 
 
-def _location(path: str, line: int) -> str:
-    return quote(f"{path}:{line}", _MAX_QUOTE_BYTES)
+def _uses_without_call(graph: Graph, definitions: Sequence[Definition]) -> dict[str, list[str]]:
+    """Map the short name of each definition to the places where it is used without a call, one for each file."""
+    names = {definition.short_name for definition in definitions}
+    uses: dict[str, list[str]] = {}
+    for module in graph.modules_related_to(definitions[0]):
+        for name in names.intersection(module.mentions):
+            uses.setdefault(name, []).append(_location(module, module.mentions[name]))
+    return uses
+
+
+def _location(module: Module, line: int) -> str:
+    return quote(f"{module.path}:{line}", _MAX_QUOTE_BYTES)
 
 
 def _ambiguity_note(found: list[Definition]) -> str:
@@ -129,9 +151,12 @@ def _not_found_message(index: CodeIndex, symbol: str) -> str:
 
 def _coverage_notes(index: CodeIndex) -> list[str]:
     """Return notes that say how many files were read, and which files were skipped and why."""
-    read = f"Read {count(len(index.graph.modules), 'Python file')}."
-    scope = [_NARROWED] if index.is_narrowed else []
-    if not index.skipped:
-        return [read, *scope]
-    summary = f"{read} {len(index.skipped)} more could not be read, so results may be missing."
-    return [summary, *skipped_notes(index.skipped), *scope]
+    modules = index.graph.modules
+    languages = {language_of(module.path).name for module in modules}
+    notes = [f"Read {count(len(modules), f'{languages.pop()} file' if len(languages) == 1 else 'source file')}."]
+    if index.skipped:
+        notes[0] += f" {len(index.skipped)} more could not be read, so results may be missing."
+        notes += skipped_notes(index.skipped)
+    if damaged := [_location(module, module.error_line) for module in modules if module.error_line]:
+        notes.append(f"Calls may be missing where the parser found a syntax error: {some(damaged, 5)}.")
+    return [*notes, _NARROWED] if index.is_narrowed else notes

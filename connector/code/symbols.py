@@ -1,5 +1,6 @@
 """Look up definitions by the `symbol` argument of the tool."""
 
+import re
 from difflib import get_close_matches
 
 from connector.code.file_summary import TOP_LEVEL, Definition, Module
@@ -24,7 +25,8 @@ def find(graph: Graph, symbol: str) -> list[Definition]:
         in_file = [each for each in found if each.module.path == path]
         # The given path may have more or fewer leading folders than the document's name.
         found = in_file or [each for each in found if _either_is_suffix(each.module.path, path)]
-        found = [each for each in found if each.name == name] or found
+        exact = [each for each in found if each.name == name]
+        found = exact or [each for each in found if not each.is_member] or found
     return sorted(found, key=lambda each: (each.module.path, each.lines))
 
 
@@ -48,19 +50,23 @@ def full_name(definition: Definition) -> str:
 
 
 def _split(symbol: str) -> tuple[str, str]:
-    """Split a symbol into its path and name. Tolerate backticks, trailing parentheses, `::` and backslashes."""
-    path, _, name = symbol.strip("` ").removesuffix("()").rpartition(":")
-    return path.rstrip(": ").replace("\\", "/"), name.strip()
+    """Split a symbol into its path and dotted name. Accept each language's own spelling, backticks and `()`."""
+    symbol = symbol.strip("` ").removesuffix("()")
+    in_file = re.match(r"(.*?\.\w+) *:+", symbol)
+    path, name = (in_file[1], symbol[in_file.end() :]) if in_file else ("", symbol)
+    name = re.sub(r"^crate::|\.prototype\b|[(*)]", "", name.strip()).replace("::", ".")
+    return path.replace("\\", "/").removesuffix(".txt"), name
 
 
 def _module_name(module: Module) -> str:
-    return module.path.rpartition(".")[0].removesuffix("/__init__").replace("/", ".")
+    return re.sub(r"(/(__init__|index|mod))?\.\w+$", "", module.path).replace("/", ".")
 
 
 def _may_be_exported_as(definition: Definition, name: str) -> bool:
     """Check whether the name starts with a package that contains the definition, as `click.echo` for click/utils.py."""
     package = name.removesuffix(f".{definition.name}")
-    return package != name and f".{package}." in f".{_module_name(definition.module)}"
+    module = definition.module
+    return package != name and (package == module.package or f".{package}." in f".{_module_name(module)}")
 
 
 def _either_is_suffix(path: str, other_path: str) -> bool:

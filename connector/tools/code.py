@@ -1,4 +1,4 @@
-"""`ragflow_code`: definitions, callers and callees in the Python files of the datasets."""
+"""`ragflow_code`: definitions, callers and callees in the source files of the datasets."""
 
 from functools import partial
 from typing import Annotated, Literal
@@ -49,11 +49,12 @@ async def code(call: Call, arguments: CodeArguments) -> Reply:
 
 TOOL = Tool(
     key="code",
-    title="Trace Python code in RAGFlow",
+    title="Trace code in RAGFlow",
     description=(
-        "For a Python function, method or class in the datasets: where it is defined, who calls it, what it calls, or "
-        "what a change to it can break. It reads every .py file, so it can show that nothing calls something. It needs "
-        "the name: to find code by what it does, for a constant, or for another language, search with "
+        "For a function, method or class in the datasets' Python, TypeScript, JavaScript, Go, Java or Rust files: "
+        "where it is defined, who calls it, what it calls, or what a change to it can break. It lists the calls "
+        "written in the source; a function with none may still be called by a framework or by a computed name. It "
+        "needs the name: to find code by what it does, for a constant, or for another language, search with "
         "ragflow_retrieval instead. Results marked possible are inferred from an override or a matching name."
     ),
     arguments=CodeArguments,

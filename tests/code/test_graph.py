@@ -1,34 +1,15 @@
-"""Tests of how the call graph resolves calls. In expected results, `?` marks a call that is only possible."""
+"""Tests of how the call graph resolves calls in Python. In expected results, `?` marks a call that is only possible."""
 
-import textwrap
+import gc
 import weakref
 
 import pytest
 
 from connector.code import symbols
-from connector.code.graph import Graph
-from connector.code.reader import read
+from connector.code.source import Syntax
+from tests.code.graphs import callers, graph_of, label
 
 HELPER = "def helper(): ..."
-
-
-def graph_of(files):
-    files = {"m.py": files} if isinstance(files, str) else files
-    return Graph([read(path, textwrap.dedent(text).encode()) for path, text in files.items()])
-
-
-def label(definition, edge):
-    return f"{definition.name}?" if edge.possible else definition.name
-
-
-def callers(files, symbol):
-    graph = graph_of(files)
-    (definition,) = symbols.find(graph, symbol)
-    edges = graph.callers(definition)
-    for edge in edges:  # Each edge must also be found from the caller's side.
-        if not definition.name.endswith("__init__"):
-            assert edge in graph.callees(edge.caller)
-    return [label(edge.caller, edge) for edge in edges]
 
 
 IMPORTS = {
@@ -134,6 +115,9 @@ def test_circular_imports_bases_and_calls_terminate():
         ("def apply(*, job): return lambda: job()\ndef f(): apply(job=helper)", ["apply"]),
         ("class A:\n def apply(self, job): job()\n def f(self): self.apply(helper)", ["A.apply"]),
         ("def apply(x, job): job()\ndef f(): apply(helper, 1)", []),
+        ("type Job = int\ndef f[T](x: T): helper()", ["f"]),
+        ("def f(x): return f'{x['a']} {helper()}'", ["f"]),
+        ("print 'Python 2'\ndef f(): helper()", ["f"]),
         ("def f(helper): helper()", []),
         ("def f():\n def helper(): ...\n helper()", []),
         ("def f(jobs): [helper() for helper in jobs]", []),
@@ -194,7 +178,9 @@ def test_a_declared_class_may_be_a_subclass(code):
         ("def f(x): getattr(x, f'r{x}')()", ["f?"], ["f?"], ["f?"]),
         ("def f(x): (Child() if x else Stranger()).run()", [], ["f?"], ["f?"]),
         ("def f(x):\n x = x or Stranger()\n x.run()", ["f?"], ["f?"], ["f"]),
-        ("def f():\n number, x = 1, Stranger()\n x.run()", ["f?"], ["f?"], ["f"]),
+        ("def f():\n number, x = 1, Stranger()\n x.run()", [], [], ["f"]),
+        ("def f(pair: tuple[Child, Stranger]):\n _, x = pair\n x.run()", [], [], ["f"]),
+        ("def f():\n try: ...\n except (Child, Stranger) as x: x.run()", [], ["f?"], ["f?"]),
         ("def f(xs: dict[Base, Stranger]):\n for x in xs: x.run()", ["f?"], ["f?"], ["f?"]),
         ("def make(): yield Base()\ndef f():\n for x in make(): x.run()", ["f?"], ["f?"], ["f?"]),
         ("set_elsewhere = None\ndef f(): set_elsewhere.run()", ["f?"], ["f?"], ["f?"]),
@@ -245,6 +231,8 @@ def test_a_module_is_freed_as_soon_as_its_graph_is_dropped():
     module = weakref.ref(graph.modules[0])
     del graph
     assert module() is None
+    gc.collect()  # Tree-sitter's objects hide cycles from the collector, so a cycle through them would leak.
+    assert not any(type(each) is Syntax for each in gc.get_objects())
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ async def test_a_note_shows_where_the_name_is_used_as_a_callback(shop_backend, u
 
 async def test_the_error_for_an_unknown_name_fits_the_budget(shop_backend):
     for number in range(40):
-        upload(shop_backend.shop, f"old/script_{number}.py", "\n" * number + "print 'old'")
+        upload(shop_backend.shop, f"old/script_{number}.py", "x=1;" * 1000)
     async with connect(shop_backend, tools="code") as assistant:
         error = await assistant.error("code", symbol="rat", max_bytes=1000)
     assert len(error.encode()) <= 1000
@@ -129,28 +129,58 @@ async def test_a_file_that_a_sync_is_replacing_counts_once(shop_backend):
 
 
 UNREADABLE = {
-    "syntax": ("def broken(:\n", "syntax error at line 1"),
-    "python2": ("x = 1\nprint 'old'\n", "syntax error at line 2"),
-    "brackets": ("(" * 5000 + ")" * 5000, "syntax error"),
-    "signs": ("-" * 20_000 + "1", "nested too deeply"),
-    "attributes": ("a" + ".b" * 10_000 + "()", "nested too deeply"),
-    "nul": ("x = 1\0", "syntax error"),
-    "large": ("#" * (limits.SOURCE_FILE_BYTES + 1), "over 1 MiB"),
-    "dense": ("x = [" + "1," * limits.SOURCE_FILE_TOKENS + "]", "tokens"),
+    "minified.js": ("var a=function(){b()};" * 500, "minified"),
+    "functions.ts": ("function f() {\n" * 200 + "}\n" * 200, "nested too deeply"),
+    "attributes.py": ("(a" + "\n.b" * 2000 + "())", "nested too deeply"),
+    "large.go": ("/" * (limits.SOURCE_FILE_BYTES + 1), "over 1 MiB"),
+    "dense.rs": ("const X: [u8] = [" + "1,\n" * limits.SOURCE_FILE_TOKENS + "];", "tokens"),
 }
 
 
-@pytest.mark.parametrize("kind", UNREADABLE)
-async def test_an_unreadable_file_is_reported_and_other_files_still_work(shop_backend, kind):
-    content, reason = UNREADABLE[kind]
-    upload(shop_backend.shop, "bad.py", content)
+@pytest.mark.parametrize("name", UNREADABLE)
+async def test_an_unreadable_file_is_reported_and_other_files_still_work(shop_backend, name):
+    content, reason = UNREADABLE[name]
+    upload(shop_backend.shop, name, content)
     async with connect(shop_backend, tools="code") as assistant:
         result = await callers(assistant)
-        assert "Skipped “bad.py”" in await assistant.error("code", symbol="broken")
+        assert f"Skipped “{name}”" in await assistant.error("code", symbol="broken")
     assert names(result) == ["Cart.total"]
-    assert "Skipped “bad.py”" in notes(result)
+    assert f"Skipped “{name}”" in notes(result)
     assert reason in notes(result)
     assert len(shop_backend.downloads()) <= 5
+
+
+async def test_a_file_is_skipped_when_its_time_for_parsing_is_over(shop_backend, monkeypatch):
+    monkeypatch.setattr(limits, "SOURCE_FILE_SECONDS", 0)
+    upload(shop_backend.shop, "long.py", "rate()\n" * 1000)
+    async with connect(shop_backend, tools="code") as assistant:
+        error = await assistant.error("code", symbol="rate")
+    assert "“long.py”" in error
+    assert "not parsed within 0 seconds" in error
+
+
+async def test_a_file_with_a_syntax_error_is_read_and_named(shop_backend):
+    upload(shop_backend.shop, "draft.py", "from shop.tax import rate\ndef draft(): rate()\nx = = 1\n")
+    async with connect(shop_backend, tools="code") as assistant:
+        result = await callers(assistant)
+    assert names(result) == ["draft", "Cart.total"]
+    assert "syntax error: “draft.py:3”" in notes(result)
+
+
+async def test_files_that_sync_stores_as_text_are_read_in_their_own_language(shop_backend):
+    upload(shop_backend.shop, "web/card.tsx.txt", "export const Card = () => <b />")
+    upload(shop_backend.shop, "web/page.jsx.txt", "import { Card } from './card'\nconst Page = () =>\n  <Card />")
+    async with connect(shop_backend, tools="code") as assistant:
+        result = await callers(assistant, "web/card.tsx:Card")
+    assert result["results"] == [{"file": "web/page.jsx", "name": "Page", "line": 3, "text": "<Card />"}]
+    assert result["notes"] == ["Read 6 source files."]
+
+
+async def test_impact_shows_where_a_caller_is_only_passed_on(shop_backend):
+    upload(shop_backend.shop, "routes.py", "from shop.pay import pay\n\ndef route(paid=Depends(pay)): ...")
+    async with connect(shop_backend, tools="code") as assistant:
+        result = await assistant.call("code", symbol="rate", relation="impact")
+    assert "“pay” at “routes.py:3”" in notes(result)
 
 
 @pytest.mark.parametrize(
