@@ -1,0 +1,5 @@
+// Reading the labels on the shelves.
+
+export function isValidBarcode(code: string): boolean {
+  return /^\d{13}$/.test(code);
+}
