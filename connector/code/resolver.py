@@ -54,7 +54,7 @@ class Resolver:
                     self._extensions[value.scope].append(scope)
                     self._extended[scope] = value.scope
             if scope not in self._extended:
-                self._added_to_library_types.update(scope.names)
+                self._added_to_library_types.update(*(each.names for each in self.ancestors(scope)))
         self._cache.clear()  # The cached results do not include the extensions.
         self._ancestors.clear()
 
@@ -153,7 +153,7 @@ class Resolver:
             case Function(scope) if scope in self._extensions:
                 return self._attribute(Class(scope), name)
             case Super(scope):
-                inherited = self.member(self.ancestors(scope)[1:], name)
+                inherited = self.member(self.ancestors(scope)[1 + len(self._extensions.get(scope, ())) :], name)
                 return self._read_properties(inherited) or _unknown_super_member(name)
             case Namespace(module_path):
                 missing = value if name == file_summary.DEFAULT_EXPORT else NameMatch(name, is_member=False)
@@ -208,7 +208,8 @@ class Resolver:
             return [Function(defined) if defined.kind in ("function", "lambda") else Class(defined)]
         if start.startswith(file_summary.IMPORT):
             return self._cached((scope.owner.module, start), lambda: self._imported(scope.owner.module, start))
-        if start in (file_summary.SELF, file_summary.SUPER) and (enclosing := scope.enclosing_class()):
+        enclosing = scope.enclosing_class() if start in (file_summary.SELF, file_summary.SUPER) else None
+        if enclosing and (enclosing.kind != "function" or enclosing in self._extensions):
             enclosing = self._extended.get(enclosing, enclosing)
             return [Instance(enclosing, exact=False) if start == file_summary.SELF else Super(enclosing)]
         return _BUILTIN if start == file_summary.BUILTIN else _UNKNOWN

@@ -118,6 +118,7 @@ def test_circular_imports_bases_and_calls_terminate():
         ("type Job = int\ndef f[T](x: T): helper()", ["f"]),
         ("def f(x): return f'{x['a']} {helper()}'", ["f"]),
         ("print 'Python 2'\ndef f(): helper()", ["f"]),
+        ("def patch(cls): return cls\nhelper = patch(helper)\ndef f(): helper()", ["f"]),
         ("def f(helper): helper()", []),
         ("def f():\n def helper(): ...\n helper()", []),
         ("def f(jobs): [helper() for helper in jobs]", []),

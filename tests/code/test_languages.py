@@ -127,6 +127,7 @@ ANY = (["f?"], ["f?"], ["f?"])
         ("rs", "fn make() -> Result<Stranger, E> {}\nfn f() { make()?.run() }", STRANGER),
         ("rs", "struct A { run: Vec<Stranger> }\nfn f(a: A) { a.run.iter().map(|x| x.run()); }", STRANGER),
         ("rs", "enum E { A(Stranger), B }\nfn f(e: E) { match e { E::A(x) => x.run(), _ => {} } }", STRANGER),
+        ("rs", "impl Base for Arc<dyn Base> { fn run(&self) { (**self).run() } }", (["Arc.run"], [], [])),
         ("rs", "fn f() { unknown().run() }", ANY),
     ],
 )

@@ -12,6 +12,7 @@
     (generic_type type: (type_identifier) @name)])
   (scoped_type_identifier name: (_) @name) @value (generic_type type: (scoped_type_identifier name: (_) @name) @value)]
   body: (_) @body) @extension
+(impl_item type: (pointer_type type: (_) @name) body: (_) @body) @extension
 (impl_item type: (_) @name body: (_) @body) @extension
 (mod_item name: (_) @name body: (_) @body) @scope.namespace
 [(block) (for_expression) (if_expression) (while_expression) (match_arm)] @block
@@ -97,6 +98,7 @@
   (#eq? @expr.self_class "Self"))
 [(identifier) (type_identifier) (crate) (super)] @expr.name
 (self) @expr.self
+((unary_expression) @expr.super (#eq? @expr.super "**self")) ; A wrapper forwards a trait's method to its content.
 [(string_literal) (integer_literal) (char_literal) (boolean_literal)] @expr.builtin
 (array_expression) @expr.list
 (tuple_expression) @expr.tuple
