@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from connector.code import file_summary
 from connector.code.chains import CONSTANTS, STEPS, UNKNOWN, Chains, Target, with_steps
-from connector.code.file_summary import Binding, Chain, Module, Scope, key_of, name_in
+from connector.code.file_summary import Binding, Chain, Module, Scope, interned, key_of, name_in
 from connector.code.regions import Region, Regions
 from connector.code.source import Match, Syntax, line_of
 
@@ -59,7 +59,7 @@ class Bindings:
     def store(self) -> None:
         aliases = {scope.owner.short_name for scope in self._module.scopes if scope.is_property}
         for (scope, key), bindings in self._values.items():
-            scope.names[key] = tuple(bindings)
+            scope.names[key] = interned(tuple((index, interned(chain)) for index, chain in bindings))
             last_steps = (chain[-1] for _, chain in bindings if not chain[-1].startswith(_NEVER_ALIASES))
             if any(name_in(step) != name_in(key) for step in last_steps):
                 aliases.add(name_in(key))

@@ -6,6 +6,8 @@ A summary has no reference cycles, so its memory is freed as soon as a newer ver
 import sys
 import weakref
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
 
 # An expression, written as its first name followed by one step for each operation.
 # For example, `self.open().rows[0]` is ("self", "open", CALL, "rows", ITEM).
@@ -47,6 +49,12 @@ EXTENDED = "<extended>"  # The class to which an extension adds its members.
 TOP_LEVEL = "<module>"
 CLASS_KINDS = ("class", "object", "extension")
 MAX_CANDIDATES = 32  # An expression with more possible values than this is treated as unknown.
+
+
+@lru_cache(maxsize=20_000)
+def interned(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return an equal tuple that is already in use, if there is one. Most chains recur, so this saves much memory."""
+    return value
 
 
 def key_of(name: str, namespace: str) -> str:

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from connector.code.bindings import Bindings
 from connector.code.chains import UNKNOWN, Chains
-from connector.code.file_summary import Argument, Chain, Module, Scope, name_in
+from connector.code.file_summary import Argument, Chain, Module, Scope, interned, name_in
 from connector.code.languages import language_of
 from connector.code.regions import Regions
 from connector.code.source import Match, Syntax, UnreadableSource, last_line_of, line_of
@@ -47,7 +47,7 @@ class _Reader:
         arguments = defaultdict[Scope, dict[Argument, None]](dict)
         for node, match in list(self._roles["call"].items()):
             scope = self._regions.around(node).scope
-            callees = tuple(self._chains.of_value(node))
+            callees = interned(tuple(self._chains.of_value(node)))
             # If the callee spans several lines, the last has the called name.
             calls[scope].append((last_line_of(node), (*callees, *UNKNOWN) if match.kind == "indirect" else callees))
             argument_list = match.get("arguments")
@@ -58,7 +58,7 @@ class _Reader:
                     arguments[scope] |= {(callee, position_or_keyword, passed): None for callee in callees}
         for scope in calls:
             scope.calls = tuple(calls[scope])
-            scope.arguments = tuple(arguments[scope])
+            scope.arguments = tuple(map(interned, arguments[scope]))
 
     def _passed_names(self, position: int, argument: Node) -> Iterator[tuple[int | str, Chain]]:
         """Yield the argument if it may name a function or class, so that `callbacks` can follow it."""
