@@ -69,7 +69,7 @@ config:
         description: A reranker, as name@Provider. Leave empty for none.
       tools:
         type: string
-        description: Set to all to add the tools that read, list, answer and follow code.
+        description: Set to all to add the tools that read, list, grep, answer and follow code.
       guidance:
         type: string
         description: What the knowledge bases hold, in a sentence for the assistant.

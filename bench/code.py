@@ -106,7 +106,7 @@ class _Server:
 @asynccontextmanager
 async def _start_server(backend: Any) -> AsyncIterator[_Server]:
     env = variables(backend, tools="code,grep", timeout=_TIMEOUT, cache_ttl=10 * _TIMEOUT, MCP_AUTH_TOKEN=_TOKEN)
-    async with sidecar(env) as child, assistant_at(f"{child.url}/mcp", bearer(_TOKEN)) as assistant:
+    async with sidecar(env) as child, assistant_at(f"{child.url}/mcp", bearer(_TOKEN), timeout=_TIMEOUT) as assistant:
         server = _Server(child.pid, assistant)
         # The first calls import modules, which should not count.
         await server.code("Small")

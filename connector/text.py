@@ -27,7 +27,8 @@ _STOP_WORDS = frozenset(
 def detect_encoding(data: bytes) -> str:
     import chardet  # Imported late, because most runs never decode a file.
 
-    found = chardet.detect(data, max_bytes=len(data) + 1)
+    # The excluded encodings use only ASCII bytes, so ordinary text such as `~{ab~}` can be mistaken for them.
+    found = chardet.detect(data, max_bytes=len(data) + 1, exclude_encodings=["utf-7", "hz"])
     if found["confidence"] < _MIN_CONFIDENCE:
         return "Windows-1252"
     return found["encoding"] or "utf-8"

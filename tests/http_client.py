@@ -22,9 +22,9 @@ TOKEN = bearer("the-token")
 
 
 @asynccontextmanager
-async def assistant_at(url, headers, mode="auto"):
+async def assistant_at(url, headers, mode="auto", timeout=60):
     """Connect an MCP client. It uses legacy SSE if the URL ends in /sse, and streamable HTTP otherwise."""
-    async with httpx2.AsyncClient(headers=headers, timeout=60) as http:
+    async with httpx2.AsyncClient(headers=headers, timeout=timeout) as http:
         sse = url.rstrip("/").endswith("/sse")
         transport = sse_client(url, headers) if sse else streamable_http_client(url, http_client=http)
         async with Client(transport, mode="legacy" if sse else mode) as client:

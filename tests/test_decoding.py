@@ -21,7 +21,9 @@ def test_a_guess_at_the_encoding_is_never_silent(data, caplog):
 
 
 @pytest.mark.parametrize(
-    "text", ["# coding: latin-1\nfür\n", "\x1b[0m colour\n", "x" * 300_000 + "ü", "±×÷ ©®™ Ã¼"], ids=range(4)
+    "text",
+    ["# coding: latin-1\nfür\n", "\x1b[0m colour\n", "x" * 300_000 + "ü", "±×÷ ©®™ Ã¼", "x ~{ab~} y", "a +AGEAYgBj- b"],
+    ids=range(6),
 )
 def test_utf_8_is_never_taken_for_something_else(text):
     assert decode(text.encode()) == text

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from tree_sitter import Node
 
 from connector.code import file_summary
-from connector.code.chains import CONSTANTS, STEPS, UNKNOWN, Chains, Target, with_steps
+from connector.code.chains import CONSTANTS, STEPS, UNKNOWN_CHAINS, Chains, Target, with_steps
 from connector.code.file_summary import Binding, Chain, Module, Scope, interned, key_of, name_in
 from connector.code.regions import Region, Regions
 from connector.code.source import Match, Syntax, line_of
@@ -51,7 +51,7 @@ class Bindings:
     def infer_parameters(self, function: Scope, position: int, scope: Scope, callees: Sequence[Chain]) -> None:
         """Give the untyped parameters of a function argument the types that the callee declares for its callback."""
         for own_position, key in enumerate(function.parameters):
-            if list(self._values[function, key]) == [(function.index, UNKNOWN[0])]:
+            if list(self._values[function, key]) == [(function.index, UNKNOWN_CHAINS[0])]:
                 steps = tuple(f"{file_summary.PARAMETER}{each}" for each in (position, own_position))
                 self._values[function, key].clear()
                 self._bind((function, key), scope, with_steps(callees, steps))
@@ -70,7 +70,8 @@ class Bindings:
         region = self._regions.around(match.node)
         name = self._syntax.name(match) if "name" in match.settings else target.name
         if match.role == "field" or target.is_attribute:
-            owner = region.scope.enclosing_class() or region.scope
+            method, _ = self._regions.find("self", match.node) or (region.scope, "")
+            owner = method.enclosing_class() or method
             return owner, name if owner.kind in file_summary.CLASS_KINDS else key_of(name, "this")
         if match.role == "export":  # All names of a namespace are visible, so the key of its export is never read.
             return region.scope if region.scope.kind == "namespace" else self._module.scopes[0], key_of(name, "export")
@@ -102,7 +103,7 @@ class Bindings:
             self._bind_value(variable, value, STEPS.get(match.kind, ()) + target.steps)
         else:
             is_unknown = match.role == "parameter" and not annotation
-            self._bind(variable, variable[0], CONSTANTS.get(match.kind, UNKNOWN if is_unknown else []))
+            self._bind(variable, variable[0], CONSTANTS.get(match.kind, UNKNOWN_CHAINS if is_unknown else []))
 
     def _define(self, match: Match, scope: Scope) -> None:
         """Bind the name of a function or class. For an extension, record the class that it extends."""

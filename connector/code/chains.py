@@ -13,7 +13,7 @@ from connector.code.layout import package_name
 from connector.code.regions import Regions
 from connector.code.source import Match, Syntax
 
-UNKNOWN: list[Chain] = [(file_summary.UNKNOWN,)]
+UNKNOWN_CHAINS: list[Chain] = [(file_summary.UNKNOWN,)]
 
 # A capture of one of these kinds, such as `@expr.item` or `@variable.loop`, adds a step to a chain.
 STEPS: dict[str, Chain] = {
@@ -29,12 +29,14 @@ STEPS: dict[str, Chain] = {
 }
 CONSTANTS: dict[str, list[Chain]] = {
     "builtin": [(file_summary.BUILTIN,)],
-    "empty": [()],
+    "empty": [()],  # The first step that a target adds is then looked up as a name.
     "none": [],
     "self": [(file_summary.SELF,)],
     "self_class": [(file_summary.SELF, file_summary.CLASS)],
+    "self_constructor": [(file_summary.SELF, "constructor")],
+    "super_constructor": [(file_summary.SUPER, "constructor")],
     "super": [(file_summary.SUPER,)],
-    "unknown": UNKNOWN,
+    "unknown": UNKNOWN_CHAINS,
 }
 _MAX_STEPS = 100
 _CONSTANT_PREFIX = re.compile(r"""\w?["'](_*[^\W_]\w*)""")  # The start of a string, if more than underscores.
@@ -65,7 +67,9 @@ class Chains:
             if scope := self.scopes.get(node):
                 self._cache[node] = [(sys.intern(f"{file_summary.DEFINED}{scope.index}"),)]
             else:
-                self._cache[node] = self._of_expression(match) if (match := self._expressions.get(node)) else UNKNOWN
+                self._cache[node] = (
+                    self._of_expression(match) if (match := self._expressions.get(node)) else UNKNOWN_CHAINS
+                )
         return self._cache[node]
 
     def of_type(self, node: Node) -> list[Chain]:
@@ -118,9 +122,9 @@ class Chains:
             if kind == "computed":
                 prefix = _CONSTANT_PREFIX.match(name)
                 if not prefix:
-                    return UNKNOWN
+                    return UNKNOWN_CHAINS
                 name = prefix[1] + file_summary.WILDCARD
-            return with_steps(self.of_value(match.captures["object"][0]) or UNKNOWN, (name,))
+            return with_steps(self.of_value(match.captures["object"][0]) or UNKNOWN_CHAINS, (name,))
         if kind in ("import", "require"):
             self.imports.append(self._syntax.name(match))
             module = (sys.intern(file_summary.IMPORT + self.imports[-1]),)
@@ -132,7 +136,7 @@ class Chains:
 
 
 def with_steps(chains: Iterable[Chain], steps: Chain) -> list[Chain]:
-    return [(chain if len(chain) < _MAX_STEPS else UNKNOWN[0]) + steps for chain in chains]
+    return [(chain if len(chain) < _MAX_STEPS else UNKNOWN_CHAINS[0]) + steps for chain in chains]
 
 
 def _combine(kind: str, parts: list[list[Chain]]) -> list[Chain]:
@@ -141,5 +145,5 @@ def _combine(kind: str, parts: list[list[Chain]]) -> list[Chain]:
         parts = [with_steps(part, (f"{file_summary.TUPLE}{position}",)) for position, part in enumerate(parts)]
     chains = list(dict.fromkeys(chain for part in parts for chain in part))
     if len(chains) > file_summary.MAX_CANDIDATES or (not chains and kind in ("list", "dict")):
-        chains = UNKNOWN
+        chains = UNKNOWN_CHAINS
     return with_steps(chains, STEPS.get(kind, ()))

@@ -58,7 +58,11 @@ def interned(value: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def key_of(name: str, namespace: str) -> str:
-    """Return a key that keeps one use of a name apart from others, such as a variable's annotation or a Java method."""
+    """Return a key that keeps one use of a name apart from the others.
+
+    The namespace is "local", the position of a block's variable, "type" for an annotation, "export", "this" for a
+    member of a JavaScript function, or one that a query sets: "method" or "field".
+    """
     return sys.intern(f"{name}:{namespace}")
 
 
@@ -109,6 +113,7 @@ class Scope:
     parameters: tuple[str, ...] = ()  # In the order of the signature, without `self`.
     is_property: bool = False
     is_abstract: bool = False
+    is_arrow: bool = False  # The function uses the `this` of the enclosing scope.
     is_structural: bool = False  # A class can implement this interface without naming it.
 
     def enclosing_class(self) -> "Scope | None":
@@ -117,9 +122,10 @@ class Scope:
         while scope.parent:
             if scope.kind in CLASS_KINDS and (in_method or scope.kind != "object"):
                 return scope
-            if scope.kind == "function" and not scope.parent.parent:  # JavaScript can use a function as a class.
-                return scope
-            scope, in_method = scope.parent, scope.kind == "function"
+            in_method = scope.kind == "function" and not scope.is_arrow
+            if in_method and scope.parent.kind not in CLASS_KINDS:
+                return scope  # A plain function has its own `this`, and JavaScript can use it as a class.
+            scope = scope.parent
         return None
 
 

@@ -101,7 +101,9 @@ class _LanguageGraph:
     def callees(self, caller: Definition) -> list[Edge]:
         """Return the calls that a definition makes. For a class, return the calls that its methods make."""
         edges = []
-        for scope in caller.module.scopes:
+        classes = (each for scope in self._scopes.get(caller, ()) for each in self._resolver.ancestors(scope))
+        modules = dict.fromkeys([caller.module, *(each.owner.module for each in classes if each.kind == "extension")])
+        for scope in (scope for module in modules for scope in module.scopes):
             if scope.owner is caller or scope.owner.name.startswith(f"{caller.name}."):
                 for line, chains in scope.calls:
                     for target, possible in self._targets(scope, chains):

@@ -15,6 +15,7 @@ ModulePath = tuple[str, ...]
 _ImportName = tuple[str, ...]
 
 _FILE_SUFFIX = re.compile(r"(\(\d+\))?\.\w+$")  # RAGFlow stores a second utils.py as utils(1).py.
+_ALIAS_PREFIXES = "@~#$"  # As in the JavaScript imports "@/cart" and "$lib/cart".
 _MAX_MATCHES = 8  # An import that matches more modules than this under other roots is too ambiguous to follow.
 
 
@@ -58,6 +59,10 @@ class Layout:
     def find_without_import(self, importer: Module, imported: str) -> list[ModulePath]:
         """Return the paths of a module that can be used by its name with no import statement."""
         return []
+
+    def may_be_in_project(self, imported: str) -> bool:
+        """Check whether a module that was not found may still be the project's own, rather than a library."""
+        return imported.startswith(".")
 
     def is_standard_library(self, imported: str) -> bool:
         return False
@@ -148,15 +153,18 @@ class JavaScriptLayout(Layout):
                 candidates.pop()
             return [candidate for candidate in candidates if candidate in self._modules][:1]
         # tsconfig.json and package.json are not read, so an alias or a workspace package is matched by its folders.
-        if name[0][:1] in ("@", "~", "#", "$") and len(name) > 1:
-            name = name[1:]
-        elif len(name) == 1:  # A lone name is nearly always a library, even if a file has that name.
-            name = (*name, "src")
-        for spelling in (name, (name[0], "src", *name[1:])):
+        alias = tuple(filter(None, (name[0].lstrip(_ALIAS_PREFIXES), *name[1:])))
+        package = name[1:] if name[0].startswith("@") and len(name) > 1 else name
+        spellings = [(package[0], "src", *package[1:]), (*package, "src"), ("packages", *package), ("libs", *package)]
+        # A lone name is nearly always a library, even if a file has that name.
+        for spelling in [alias, *spellings] if len(name) > 1 else spellings:
             matches = [match for match in self._by_import_name.get(spelling, ()) if match in self._modules]
             if matches := self._nearest(importer, matches):
                 return matches if len(matches) <= _MAX_MATCHES else []
         return []
+
+    def may_be_in_project(self, imported: str) -> bool:
+        return imported.startswith((".", *_ALIAS_PREFIXES))
 
 
 class GoLayout(Layout):
@@ -175,7 +183,9 @@ class GoLayout(Layout):
         """Accept a folder only under the module path that explains the most imports of folders below the same root."""
         accepted: dict[ModulePath, int] = {}
         for root, prefix, path in self._readings(imported):
-            is_inside_module = root == path and any(folder in self._votes for folder in _with_ancestors(root[:-1]))
+            is_inside_module = root == path and any(
+                folder in self._votes or folder in self._modules for folder in _with_ancestors(root[:-1])
+            )
             if not is_inside_module and self._votes[root][prefix] == max(self._votes[root].values()):
                 accepted[path] = max(accepted.get(path, 0), self._votes[root][prefix])
         return self._nearest(importer, [path for path, votes in accepted.items() if votes == max(accepted.values())])
@@ -183,7 +193,7 @@ class GoLayout(Layout):
     def _readings(self, imported: str) -> Iterator[tuple[ModulePath, _ImportName, ModulePath]]:
         """Yield each way to read the import: the module's root folder, the module's path, and the package."""
         name = tuple(imported.split("/"))
-        for start in range(1, len(name)):
+        for start in range(3 if name[0] == "github.com" else 1, len(name)):  # There, a module is owner/repository.
             for path in self._by_import_name.get(name[start:], ()):
                 if path in self._modules:
                     yield path[: start - len(name)], name[:start], path

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from connector.code.bindings import Bindings
-from connector.code.chains import UNKNOWN, Chains
+from connector.code.chains import UNKNOWN_CHAINS, Chains
 from connector.code.file_summary import Argument, Chain, Module, Scope, interned, name_in
 from connector.code.languages import language_of
 from connector.code.regions import Regions
-from connector.code.source import Match, Syntax, UnreadableSource, last_line_of, line_of
+from connector.code.source import Match, Syntax, UnreadableSource, children_of, last_line_of, line_of
 
 
 def read(path: str, data: bytes, project: str = "") -> Module:
@@ -49,9 +49,11 @@ class _Reader:
             scope = self._regions.around(node).scope
             callees = interned(tuple(self._chains.of_value(node)))
             # If the callee spans several lines, the last has the called name.
-            calls[scope].append((last_line_of(node), (*callees, *UNKNOWN) if match.kind == "indirect" else callees))
+            calls[scope].append(
+                (last_line_of(node), (*callees, *UNKNOWN_CHAINS) if match.kind == "indirect" else callees)
+            )
             argument_list = match.get("arguments")
-            for position, argument in enumerate(argument_list.named_children if argument_list else ()):
+            for position, argument in enumerate(children_of(argument_list) if argument_list else ()):
                 if function := self._chains.scopes.get(argument):
                     self._bindings.infer_parameters(function, position, scope, callees)
                 for position_or_keyword, passed in self._passed_names(position, argument):

@@ -126,6 +126,7 @@ class Regions:
             return self._extensions[parent, key], prefix
         scope = Scope(kind, len(self._module.scopes), parent, parent.owner)
         scope.is_property = match.node in self._syntax.roles["property"]
+        scope.is_arrow = match.node in self._syntax.roles["arrow"]
         scope.is_abstract = match.node in self._syntax.roles["abstract"]
         scope.is_structural = match.node in self._syntax.roles["structural"]
         self._module.scopes.append(scope)

@@ -231,21 +231,23 @@ class Resolver:
             if not scope.parent:
                 break
             scope = scope.parent
-        module = scope.owner.module
-        return (
-            (self._in_namespace(self._layout.path_of[module], name) if self._layout.shares_names else ())
-            or self._in_star_imports(with_star_imports, name)
-            or [Namespace(module_path) for module_path in self._layout.find_without_import(module, name)]
-            or (
-                () if name in scope.names else _BUILTIN if name in self._language.builtins else [NameMatch(name, False)]
-            )
-        )
+        if self._layout.shares_names and (values := self._in_namespace(self._layout.path_of[scope.owner.module], name)):
+            return values
+        return self._in_star_imports(with_star_imports, name) or self._undeclared(scope, name)
+
+    def _undeclared(self, top_level: Scope, name: str) -> Values:
+        """Resolve a name for which no scope has a value."""
+        if module_paths := self._layout.find_without_import(top_level.owner.module, name):
+            return [Namespace(module_path) for module_path in module_paths]
+        if name in top_level.names:  # The name is assigned only None, or is defined by itself.
+            return ()
+        return _BUILTIN if name in self._language.builtins else [NameMatch(name, is_member=False)]
 
     def _imported(self, importer: Module, start: str) -> Values:
         imported = start.removeprefix(file_summary.IMPORT)
         if module_paths := self._layout.find(importer, imported):
             return [Namespace(module_path) for module_path in module_paths]
-        if imported.startswith("."):  # The module belongs to the project, but its file is missing.
+        if self._layout.may_be_in_project(imported):  # The names in this empty module are matched by name.
             return [Namespace(())]
         return _BUILTIN if self._layout.is_standard_library(imported) else [Opaque.LIBRARY]
 
@@ -289,7 +291,7 @@ class Resolver:
 
     def _values_of(self, scope: Scope, key: str) -> Values:
         """Return the values of a name. An annotation with a known type takes precedence over assignments."""
-        declared = self._assigned(scope, f"{key}:type")
+        declared = self._assigned(scope, key_of(key, "type"))
         if declared and declared != _UNKNOWN:
             return declared
         return self._assigned(scope, key) or declared

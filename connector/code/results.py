@@ -101,12 +101,14 @@ def _relation_notes(graph: Graph, definition: Definition, relation: str, rows: l
     query_notes = [] if rows else [f"No call of {name} was found."]
     callers = [row.definition for row in rows] if relation == "impact" else []
     uses = _uses_without_call(graph, [definition, *callers])
-    if definition.short_name.startswith("__") and definition.short_name.endswith("__"):
+    is_python = language_of(definition.module.path).name == "Python"
+    if is_python and definition.short_name.startswith("__") and definition.short_name.endswith("__"):
         query_notes.append("Python itself calls special methods, and those calls are not listed.")
     elif own := uses.get(definition.short_name):
         query_notes.append(f"The name is also used without a call, perhaps as a callback or property: {some(own, 3)}.")
     elif not rows:
-        query_notes.append("It may still be called through a decorator, a library's base class or a computed name.")
+        route = "a decorator, a library's base class" if is_python else "the runtime, a framework"
+        query_notes.append(f"It may still be called through {route} or a computed name.")
     # Name first the callers at which the results stop.
     followed = {row.extra_fields.get("calls") for row in rows}
     callers = sorted((each for each in callers if each.short_name in uses), key=lambda each: each.name in followed)
@@ -158,5 +160,5 @@ def _coverage_notes(index: CodeIndex) -> list[str]:
         notes[0] += f" {len(index.skipped)} more could not be read, so results may be missing."
         notes += skipped_notes(index.skipped)
     if damaged := [_location(module, module.error_line) for module in modules if module.error_line]:
-        notes.append(f"Calls may be missing where the parser found a syntax error: {some(damaged, 5)}.")
+        notes.append(f"Definitions and calls may be missing where the parser found a syntax error: {some(damaged, 5)}.")
     return [*notes, _NARROWED] if index.is_narrowed else notes

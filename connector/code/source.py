@@ -23,7 +23,7 @@ _TOKEN = re.compile(  # An approximation that suits all the languages. A comment
     rb"""(?:\#|//).* | /\*[\s\S]*?(?:\*/|\Z) | (\"\"\"|''')[\s\S]*?(?:\1|\Z) | "[^"\n]*" | '[^'\n]*' | \w+ | \S""",
     re.VERBOSE,
 )
-_MINIFIED_TOKENS = 1000  # A file with more tokens than this is minified if its lines are also this dense:
+_MINIFIED_TOKENS = 5000  # A file with more tokens than this is minified if its lines are also this dense:
 _MINIFIED_TOKENS_PER_LINE = 100
 _READ_BYTES = 4096
 
@@ -51,7 +51,7 @@ class Match(NamedTuple):
 
     @property
     def parts(self) -> list[Node]:
-        return self.captures.get("part") or [child for child in self.node.named_children if not child.is_extra]
+        return self.captures.get("part") or children_of(self.node)
 
 
 class Syntax:
@@ -109,6 +109,11 @@ class Syntax:
     def _is_late(self, *_progress: object) -> bool:
         """Check the CPU time, so that a busy machine skips no file. That clock is slow to read, so it comes second."""
         return time.monotonic() > self._deadline and time.thread_time() > self._cpu_deadline
+
+
+def children_of(node: Node) -> list[Node]:
+    """Return the node's children, without punctuation and comments."""
+    return [child for child in node.named_children if not child.is_extra]
 
 
 def line_of(node: Node) -> int:

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from connector.code.file_summary import TOP_LEVEL, Definition, Module
 from connector.code.graph import Graph
+from connector.code.languages import is_source
 
 _MAX_SUGGESTIONS = 5
 
@@ -50,12 +51,12 @@ def full_name(definition: Definition) -> str:
 
 
 def _split(symbol: str) -> tuple[str, str]:
-    """Split a symbol into its path and dotted name. Accept each language's own spelling, backticks and `()`."""
-    symbol = symbol.strip("` ").removesuffix("()")
-    in_file = re.match(r"(.*?\.\w+) *:+", symbol)
-    path, name = (in_file[1], symbol[in_file.end() :]) if in_file else ("", symbol)
-    name = re.sub(r"^crate::|\.prototype\b|[(*)]", "", name.strip()).replace("::", ".")
-    return path.replace("\\", "/").removesuffix(".txt"), name
+    """Split a symbol into its path and dotted name. Accept each language's own spelling, backticks and parameters."""
+    symbol = symbol.strip("` ")
+    in_file = next((each for each in re.finditer(r"(\.txt)? *:+", symbol) if is_source(symbol[: each.start()])), None)
+    path, name = (symbol[: in_file.start()], symbol[in_file.end() :]) if in_file else ("", symbol)
+    name = re.sub(r"^crate::|\.prototype\b|\([^()]*\)$|[(*)]", "", name.strip())
+    return path.replace("\\", "/"), re.sub(r"::|(?<=\w)#", ".", name)
 
 
 def _module_name(module: Module) -> str:

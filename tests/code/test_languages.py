@@ -3,6 +3,8 @@
 import pytest
 
 from connector.code import symbols
+from connector.code.languages import _BY_SUFFIX
+from connector.models import SOURCE_SUFFIXES
 from tests.code.graphs import callers, graph_of
 
 HELPERS = """
@@ -107,6 +109,9 @@ ANY = (["f?"], ["f?"], ["f?"])
         ("ts", "async function f() { (await make()).run() }\ndeclare function make(): Promise<Base>", DECLARED),
         ("ts", "function f(x: Base) { if (x) { const x = new Stranger(); x.run() } }", STRANGER),
         ("ts", "function f() { let x; x = new Stranger(); x.run() }", STRANGER),
+        ("ts", "function f(x: Stranger) { if (x) { const x = new Child() } else { x.run() } }", STRANGER),
+        ("ts", "class A extends Base { f() { on(function () { this.run() }) } }", (["A.f?"], ["A.f?"], ["A.f?"])),
+        ("ts", "class A extends Stranger { f() { const g = { h: () => this.run() } } }", ([], [], ["A.f"])),
         ("ts", "function f(x: any) { x.run() }", ANY),
         ("java", "class A { Base run; void f() { run.run(); } }", (["A.f"], ["A.f?"], [])),
         ("java", "class A { void f(List<Base> xs) { for (var x : xs) x.run(); } }", (["A.f"], ["A.f?"], [])),
@@ -221,6 +226,57 @@ def test_rust_paths(path, code):
 def test_an_inline_rust_module_sees_its_file():
     code = "fn of() {}\nmod tests {\nuse super::*;\nfn a() { of() }\nfn b() { super::of() } }"
     assert callers({"src/tax.rs": code}, "of") == ["tests.a", "tests.b"]
+
+
+def test_super_in_a_nested_rust_module_is_the_enclosing_module():
+    files = {"m.rs": "fn of() {}\nmod a { fn of() {} mod b { fn f() { super::of() } } }"}
+    assert (callers(files, "m.rs:of"), callers(files, "a::of")) == ([], ["a.b.f"])
+
+
+def test_a_scoped_import_that_matches_no_package_is_only_possible():
+    files = {"src/store.ts": HELPERS, "src/user.ts": "import { helper } from '@library/store'\nhelper()"}
+    assert callers(files, "helper") == ["<module>?"]
+
+
+@pytest.mark.parametrize(
+    ("code", "caller"),
+    [
+        ("export const save = debounce(async () => helper(), 100)", "save"),
+        ("module.exports = function () { helper() }", "default"),
+        ("exports.run = function () { helper() }", "run"),
+        ("module.exports = class { run() { helper() } }", "default.run"),
+        ("function f(x) { " + "if (x) {}\nelse " * 150 + "helper() }", "f"),
+    ],
+    ids=["wrapped", "function", "export", "class", "else if"],
+)
+def test_names_of_javascript_callers(code, caller):
+    assert callers({"m.js": f"function helper() {{}}\n{code}"}, "helper") == [caller]
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("m.ts", "class A { constructor() {} }\nclass B extends A { constructor() { super() } }"),
+        ("A.java", "class A { A() {} }\nclass B extends A { B() { super(); } }"),
+    ],
+)
+def test_super_calls_the_constructor_of_the_base_class(path, code):
+    assert callers({path: code}, "A.constructor") == ["B.constructor"]
+
+
+def test_the_callees_of_a_type_include_its_methods_in_other_files():
+    graph = graph_of({"a.go": "package m\ntype S struct{}", "b.go": "package m\nfunc (s S) Get() { f() }\nfunc f() {}"})
+    assert [edge.callee.name for edge in graph.callees(graph.named("S")[0])] == ["f"]
+
+
+@pytest.mark.parametrize("symbol", ["com.shop.Cart::add", "Cart#add", "Cart.add(int, String)", "Cart.java:add"])
+def test_spellings_of_a_java_symbol(symbol):
+    graph = graph_of({"Cart.java": "package com.shop; class Cart { void add() {} }"})
+    assert [found.name for found in symbols.find(graph, symbol)] == ["Cart.add"]
+
+
+def test_a_search_points_to_the_tool_for_exactly_the_files_that_it_reads():
+    assert set(SOURCE_SUFFIXES) == set(_BY_SUFFIX)
 
 
 def test_no_call_leads_to_an_unrelated_language():

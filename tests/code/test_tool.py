@@ -70,7 +70,7 @@ async def test_a_note_shows_where_the_name_is_used_as_a_callback(shop_backend, u
 
 async def test_the_error_for_an_unknown_name_fits_the_budget(shop_backend):
     for number in range(40):
-        upload(shop_backend.shop, f"old/script_{number}.py", "x=1;" * 1000)
+        upload(shop_backend.shop, f"old/script_{number}.py", "x=1;" * 2000)
     async with connect(shop_backend, tools="code") as assistant:
         error = await assistant.error("code", symbol="rat", max_bytes=1000)
     assert len(error.encode()) <= 1000
@@ -129,7 +129,7 @@ async def test_a_file_that_a_sync_is_replacing_counts_once(shop_backend):
 
 
 UNREADABLE = {
-    "minified.js": ("var a=function(){b()};" * 500, "minified"),
+    "minified.js": ("var a=function(){b()};" * 1000, "minified"),
     "functions.ts": ("function f() {\n" * 200 + "}\n" * 200, "nested too deeply"),
     "attributes.py": ("(a" + "\n.b" * 2000 + "())", "nested too deeply"),
     "large.go": ("/" * (limits.SOURCE_FILE_BYTES + 1), "over 1 MiB"),

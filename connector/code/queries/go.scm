@@ -12,8 +12,8 @@
 (func_literal body: (_) @body) @scope.lambda
 (function_type) @scope.lambda
 (interface_type) @structural
-[(block) (type_spec) (if_statement) (for_statement) (expression_switch_statement) (type_switch_statement)
- (expression_case) (type_case)
+[(block) (type_spec) (if_statement initializer: (_)) (for_statement) (expression_switch_statement)
+ (type_switch_statement) (expression_case) (type_case)
  (default_case) (communication_case)] @block
 
 (field_declaration !name type: (_) @base)

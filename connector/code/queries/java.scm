@@ -57,6 +57,7 @@
 
 (method_invocation object: (_) @object name: (_) @call @part @expr.member (#set! namespace "method")) @expr.call
 (method_invocation !object name: (_) @call @part @expr.name (#set! namespace "method")) @expr.call
+(explicit_constructor_invocation constructor: [(this) @expr.self_constructor (super) @expr.super_constructor] @call)
 (object_creation_expression type: (_) @call @part) @expr.call
 (method_reference . (_) @object (identifier) @expr.member . (#set! namespace "method"))
 

@@ -27,7 +27,9 @@
 ; Parameters and variables
 
 ((parameters (identifier) @parameter.self) (#any-of? @parameter.self "self" "__self"))
-((parameters . (identifier) @parameter.self_class) (#any-of? @parameter.self_class "cls" "klass" "mcs" "mcls"))
+((parameters . (identifier) @parameter.self_class) (#any-of? @parameter.self_class "cls" "mcs"))
+(decorated_definition (decorator (identifier) @_name) (#eq? @_name "classmethod") definition: (_ parameters:
+  [(parameters . (identifier) @parameter.self_class) (parameters . (comment) . (identifier) @parameter.self_class)]))
 (class_definition body: (block (function_definition parameters: (parameters . (identifier) @parameter.self))))
 (parameters (identifier) @parameter)
 (lambda_parameters (identifier) @parameter)
@@ -91,7 +93,7 @@
 (pair value: (_) @part) @expr.any
 (subscript value: (_) @part subscript: (slice)) @expr.any
 (subscript value: (_) @part) @expr.item
-[(await) (parenthesized_expression) (boolean_operator)] @expr.any
+[(await) (list_splat) (dictionary_splat) (parenthesized_expression) (boolean_operator)] @expr.any
 (conditional_expression . (_) @part . (_) . (_) @part) @expr.any
 (named_expression value: (_) @part) @expr.any
 (assignment right: (_) @part) @expr.any

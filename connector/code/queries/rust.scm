@@ -15,7 +15,8 @@
 (impl_item type: (pointer_type type: (_) @name) body: (_) @body) @extension
 (impl_item type: (_) @name body: (_) @body) @extension
 (mod_item name: (_) @name body: (_) @body) @scope.namespace
-[(block) (for_expression) (if_expression) (while_expression) (match_arm)] @block
+[(block) (for_expression) (if_expression condition: [(let_condition) (let_chain)])
+ (while_expression) (match_arm)] @block
 (macro_invocation (token_tree) @embedded)
 (macro_rule right: (_) @embedded)
 
@@ -65,7 +66,8 @@
 (use_list [(identifier) (scoped_identifier) (use_wildcard) (self)] @target.path)
 (use_list) @target.any
 [(scoped_use_list path: (_) @name list: (_) @part) (use_as_clause path: (_) @name alias: (_) @part)] @target.path
-; In an inline module, `super` is the file's own module.
+; In an inline module, `super` is the enclosing inline module, or else the file.
+(mod_item name: (_) @value body: (_ (mod_item body: (declaration_list "{" @variable))) (#set! name "super"))
 (mod_item body: (declaration_list "{" @expr.import) (#set! name "self"))
 (mod_item body: (declaration_list "{" @variable @value) (#set! name "super"))
 

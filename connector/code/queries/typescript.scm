@@ -3,10 +3,10 @@
 (variable_declarator name: (identifier) @name
   value: [(arrow_function) (function_expression) (generator_function)] @scope.function)
 (variable_declarator name: (identifier) @name value: (parenthesized_expression (arrow_function) @scope.function))
-(variable_declarator name: (identifier) @name
+(variable_declarator name: (identifier) @name ; A wrapped function, as in `const save = debounce(() => ...)`.
   value: (call_expression function: (_) @_wrapper
-    arguments: (_ . [(arrow_function) (function_expression)] @scope.function))
-  (#match? @_wrapper "^(React\\.)?(memo|forwardRef)$"))
+    arguments: (_ [(arrow_function) (function_expression)] @scope.function))
+  (#match? @_wrapper "^(React\\.)?\\w+$"))
 (variable_declarator name: (identifier) @name value: (class body: (_) @body) @scope.class)
 (variable_declarator name: (identifier) @name value: [(object) @scope.object (_ . (object) @scope.object)])
 (public_field_definition name: (_) @name value: [(arrow_function) (function_expression)] @scope.function)
@@ -27,6 +27,10 @@
   (abstract_method_signature name: (_) @name)] @scope.function)
 (export_statement value: [(arrow_function) (function_expression)] @scope.function (#set! name "default"))
 (export_statement value: (class !name body: (_) @body) @scope.class (#set! name "default"))
+(assignment_expression left: (_) @_left right: [(arrow_function) (function_expression)] @scope.function
+  (#eq? @_left "module.exports") (#set! name "default"))
+(assignment_expression left: (_) @_left right: (class !name) @scope.class
+  (#eq? @_left "module.exports") (#set! name "default"))
 [(function_expression) (generator_function)] @scope.function
 [(arrow_function) (function_type) (constructor_type) (call_signature) (construct_signature)] @scope.lambda
 [(class_declaration name: (_) @name body: (_) @body) (abstract_class_declaration name: (_) @name body: (_) @body)
@@ -37,8 +41,8 @@
   (#eq? @_prototype "prototype")))
 [(object) (object_type)] @scope.object
 (internal_module name: (identifier) @name) @scope.namespace
-[(if_statement) (for_statement) (for_in_statement) (while_statement) (do_statement) (try_statement)
- (switch_body)] @block
+[(for_statement) (for_in_statement) (while_statement) (do_statement) (catch_clause) (switch_body)] @block
+[(if_statement (statement_block) @block) (else_clause (statement_block) @block) (try_statement body: (_) @block)]
 
 ; `Cart.prototype.add = function` and `cart.add = function` add a member to an existing function, class or object.
 (program (expression_statement (assignment_expression
@@ -48,8 +52,9 @@
 (program (expression_statement (assignment_expression
   left: (member_expression object: [(identifier) @name (member_expression property: (_) @name)] @value)
   right: [(arrow_function) (function_expression)]) @extension
-  (#not-any-of? @name "exports" "module")))
+  (#not-match? @name "^(exports|module)$")))
 
+(arrow_function) @arrow
 (method_definition "get") @property
 [(interface_declaration) (object_type)] @structural
 (extends_clause value: (_) @base)
@@ -133,7 +138,7 @@
 ((call_expression function: (_) @_name arguments: (arguments . (_) @part)) @expr.any
   (#any-of? @_name "Object.freeze" "Object.assign" "Array.from"))
 ((call_expression function: (_) @_name arguments: (arguments . (_) @part)) @expr.any
-  (#match? @_name "^(React\\.)?(memo|forwardRef|useCallback|useContext)$"))
+  (#match? @_name "^(React\\.)?(memo|forwardRef|observer|useCallback|useContext)$"))
 ((new_expression constructor: (_) @_name type_arguments: (_) @part) @expr.typed
   (#any-of? @_name "Array" "Map" "Set" "WeakMap"))
 (new_expression type_arguments: (type_arguments (_) @part .) @type.list)
@@ -144,6 +149,7 @@
 (member_expression object: (_) @object property: (_) @name) @expr.member
 (nested_type_identifier module: (_) @object name: (_) @name) @expr.member
 [(identifier) (type_identifier) (shorthand_property_identifier)] @expr.name
+(call_expression function: (super) @expr.super_constructor)
 (this) @expr.self
 (super) @expr.super
 [(null) (undefined)] @expr.none
