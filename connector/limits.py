@@ -45,6 +45,7 @@ SOURCE_FILE_TOKENS = 150_000  # While a file is parsed, each token takes several
 SOURCE_FILE_SECONDS = 5  # The CPU time for parsing one file.
 SOURCE_FILES = 10_000  # Per call.
 SOURCE_BYTES = 32 * MIB  # Per call.
+SOURCE_TOKENS = 5_000_000  # Per call, and in the cache. A parsed token takes up to 50 bytes of memory.
 
 LISTED_ROWS = 200_000  # In one list of datasets or documents.
 

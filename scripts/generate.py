@@ -118,7 +118,8 @@ def _limits_table() -> str:
             ),
             (
                 "Source files in one `ragflow_code` call",
-                f"{limits.SOURCE_FILES:,} files and {limits.SOURCE_BYTES // limits.MIB} MiB",
+                f"{limits.SOURCE_FILES:,} files, {limits.SOURCE_BYTES // limits.MIB} MiB "
+                f"and {limits.SOURCE_TOKENS:,} tokens",
                 "A tool error that advises `document_ids`",
             ),
         ),

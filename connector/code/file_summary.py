@@ -136,6 +136,7 @@ class Module:
     project: str  # The id of the dataset. A relative import never leaves its project.
     path: str
     source: bytes  # In UTF-8.
+    tokens: int = 0
     package: str = ""  # The package that a Go or Java file declares.
     imports: tuple[str, ...] = ()
     error_line: int = 0  # The line of the first syntax error, if there is one.

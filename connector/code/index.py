@@ -4,7 +4,7 @@ This module is imported on the first call of the tool.
 """
 
 import asyncio
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -26,6 +26,8 @@ from connector.models import Dataset, Document
 from connector.ragflow import Connector
 
 _OVERSIZED = f"over {limits.SOURCE_FILE_BYTES // limits.MIB} MiB"
+_READ_FEWER = 'Read fewer: give a folder or a pattern in document_ids, such as "src/", or one dataset in dataset_id.'
+_TOKENS_PER_FILE = 50  # An empty file takes as much memory as this many tokens.
 
 # Parsing and graph queries share one thread. More threads would only compete for the GIL, and a graph is not
 # thread-safe.
@@ -43,38 +45,45 @@ class CodeIndex(NamedTuple):
 
 
 class _Parsed:
-    """The modules and graphs of one connector. Neither covers more source than the largest allowed call."""
+    """The modules and graphs of one connector. Neither covers more tokens than the largest allowed call."""
 
     def __init__(self) -> None:
         self.modules = WeakKeyDictionary[File, Module | str]()  # A string says why the file cannot be parsed.
-        self._graphs: dict[Hashable, tuple[Graph, Sequence[int]]] = {}  # With file sizes. The last is the newest.
+        self._graphs: dict[Hashable, Graph] = {}  # The last is the newest.
         self._lock = asyncio.Lock()
 
     async def parse(self, files: dict[File, Document]) -> None:
         if all(file in self.modules for file in files):
             return
         async with self._lock:
-            if _exceeds_limits([len(file.text) for file in {*self.modules, *files}]):
-                self.modules = WeakKeyDictionary({file: self.modules[file] for file in files if file in self.modules})
-                self._graphs.clear()
-            for file, document in files.items():
-                if file not in self.modules:
-                    self.modules[file] = await run_in_worker(partial(_parse, file, document))
-                    finalize(file, self._graphs.clear)  # A graph would keep the module of an evicted file in memory.
+            tokens = _tokens(self.modules.values())
+            for file in (file for file in files if file not in self.modules):
+                module = await run_in_worker(partial(_parse, file, files[file]))
+                tokens += _tokens([module])
+                if tokens > limits.SOURCE_TOKENS:
+                    self._keep_only(files)
+                    tokens = _tokens([*self.modules.values(), module])
+                if tokens > limits.SOURCE_TOKENS:
+                    raise Refused(f"The source files have over {limits.SOURCE_TOKENS:,} tokens. {_READ_FEWER}")
+                self.modules[file] = module
+                finalize(file, self._graphs.clear)  # A graph would keep the module of an evicted file in memory.
 
-    def graph(self, modules: dict[File, Module], dataset_names: dict[str, str]) -> Graph:
-        key = *dataset_names.items(), *map(id, modules.values())
-        if not (entry := self._graphs.pop(key, None)):
-            sizes = [len(file.text) for file in modules]
-            kept = [*sizes]
-            for other_key, (_, other_sizes) in reversed(list(self._graphs.items())):
-                kept += other_sizes
-                if _exceeds_limits(kept):
+    def _keep_only(self, files: Iterable[File]) -> None:
+        self.modules = WeakKeyDictionary({file: self.modules[file] for file in files if file in self.modules})
+        self._graphs.clear()
+
+    def graph(self, modules: Sequence[Module], dataset_names: dict[str, str]) -> Graph:
+        key = *dataset_names.items(), *map(id, modules)
+        if not (graph := self._graphs.pop(key, None)):
+            tokens = _tokens(modules)
+            for other_key, other in reversed(list(self._graphs.items())):
+                tokens += _tokens(other.modules)
+                if tokens > limits.SOURCE_TOKENS:
                     self._graphs.pop(other_key, None)
-            entry = Graph(list(modules.values()), dataset_names), sizes
+            graph = Graph(modules, dataset_names)
         if modules:
-            self._graphs[key] = entry
-        return entry[0]
+            self._graphs[key] = graph
+        return graph
 
 
 _parsed = WeakKeyDictionary[Connector, _Parsed]()
@@ -109,20 +118,19 @@ async def load_index(call: Call, datasets: Sequence[Dataset], references: Sequen
         skipped += [(document, _OVERSIZED) for document in documents if document.id not in reader.files]
         projects = {document.dataset_id for document in documents}
         names = {dataset.id: dataset.name for dataset in datasets if dataset.id in projects}
-        graph = await run_in_worker(partial(parsed.graph, modules, dict(sorted(names.items()))))
+        graph = await run_in_worker(partial(parsed.graph, list(modules.values()), dict(sorted(names.items()))))
     return CodeIndex(graph, skipped, is_narrowed=bool(references))
 
 
-def _exceeds_limits(sizes: Sequence[int]) -> bool:
-    return len(sizes) > limits.SOURCE_FILES or sum(sizes) > limits.SOURCE_BYTES
+def _tokens(modules: Iterable[Module | str]) -> int:
+    return sum(module.tokens + _TOKENS_PER_FILE for module in modules if isinstance(module, Module))
 
 
 def _check_size(sizes: Sequence[int]) -> None:
-    if _exceeds_limits(sizes):
+    if len(sizes) > limits.SOURCE_FILES or sum(sizes) > limits.SOURCE_BYTES:
         raise Refused(
             f"There are {len(sizes):,} source files with {sum(sizes) / limits.MIB:.1f} MiB, but the limit is "
-            f"{limits.SOURCE_FILES:,} files and {limits.SOURCE_BYTES // limits.MIB} MiB. Read fewer: give a folder "
-            'or a pattern in document_ids, such as "src/", or name one dataset in dataset_id.'
+            f"{limits.SOURCE_FILES:,} files and {limits.SOURCE_BYTES // limits.MIB} MiB. {_READ_FEWER}"
         )
 
 

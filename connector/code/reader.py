@@ -38,6 +38,7 @@ class _Reader:
         self._read_calls()
         self._read_mentions()
         self._bindings.store()
+        self._module.tokens = self._syntax.tokens
         self._module.imports = tuple(self._chains.imports)
         self._module.package = "".join(map(self._syntax.text, self._roles["package"]))
         self._module.error_line = self._syntax.error_line()

@@ -58,7 +58,7 @@ class Syntax:
     """A parsed file. `roles` maps each role to its nodes, and each of those nodes to the first pattern that matched."""
 
     def __init__(self, source: bytes, language: Language) -> None:
-        _check_size(source)
+        self.tokens = _count_tokens(source)
         self.source = source
         self.roles = defaultdict[str, dict[Node, Match]](dict)
         self._grammar, self._query, self._settings = _compile(language.grammar, language.query_files)
@@ -124,13 +124,14 @@ def last_line_of(node: Node) -> int:
     return node.end_point.row + 1
 
 
-def _check_size(source: bytes) -> None:
-    """Refuse a file that would take too much memory, which depends on the number of tokens rather than bytes."""
+def _count_tokens(source: bytes) -> int:
+    """Count the tokens, which predict memory better than bytes do, and refuse a file that has too many."""
     tokens = sum(1 for _ in islice(_TOKEN.finditer(source), limits.SOURCE_FILE_TOKENS + 1))
     if tokens > max(_MINIFIED_TOKENS, _MINIFIED_TOKENS_PER_LINE * source.count(b"\n")):
         raise UnreadableSource(f"minified, with over {_MINIFIED_TOKENS_PER_LINE} tokens per line")
     if tokens > limits.SOURCE_FILE_TOKENS:
         raise UnreadableSource(f"over {limits.SOURCE_FILE_TOKENS:,} tokens")
+    return tokens
 
 
 @cache

@@ -294,9 +294,10 @@ async def test_document_ids_narrow_what_is_downloaded_and_read(shop_backend):
         assert "no enabled source files" in await assistant.error("code", symbol="rate", document_ids="*.md")
 
 
-async def test_the_advice_of_a_refusal_helps(shop_backend, monkeypatch):
-    monkeypatch.setattr(limits, "SOURCE_FILES", 4)
-    upload(shop_backend.shop, "jobs/nightly.py", "x = 1")
+@pytest.mark.parametrize(("limit", "value"), [("SOURCE_FILES", 4), ("SOURCE_TOKENS", 400)])
+async def test_the_advice_of_a_refusal_helps(shop_backend, monkeypatch, limit, value):
+    monkeypatch.setattr(limits, limit, value)
+    upload(shop_backend.shop, "jobs/nightly.py", "x = 1\n" * 50)
     async with connect(shop_backend, tools="code") as assistant:
         assert "document_ids" in await assistant.error("code", symbol="rate")
         assert names(await callers(assistant, document_ids=["shop/"])) == ["Cart.total"]
@@ -307,7 +308,7 @@ def modules_in_memory(dataset):
     return {item.path for item in gc.get_objects() if isinstance(item, Module) and item.project == dataset.id}
 
 
-@pytest.mark.parametrize(("limit", "value"), [("FILE_CACHE_BYTES", 1500), ("SOURCE_FILES", 1)])
+@pytest.mark.parametrize(("limit", "value"), [("FILE_CACHE_BYTES", 1500), ("SOURCE_TOKENS", 100)])
 async def test_a_module_leaves_memory_when_other_files_need_the_room(shop_backend, monkeypatch, limit, value):
     monkeypatch.setattr(limits, limit, value)
     dataset = shop_backend.account.add(f"Small {limit}")
