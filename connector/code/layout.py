@@ -147,12 +147,14 @@ class JavaScriptLayout(Layout):
             path = self._folder_of[importer]
             for part in filter(None, name):
                 path = path[:-1] if part == ".." else path if part == "." else (*path, part)
-            # The other candidates are a declaration file, and a file that was uploaded without its folder.
-            candidates = [path, (*path[:-1], f"{name[-1]}.d"), (importer.project, name[-1])]
-            if len(self._folder_of[importer]) > 1:
-                candidates.pop()
+            candidates = [path, (*path[:-1], f"{name[-1]}.d")]  # The second is a declaration file.
+            if len(self._folder_of[importer]) == 1:  # Files that were uploaded one by one have lost their folders.
+                candidates.append((importer.project, name[-1]))
             return [candidate for candidate in candidates if candidate in self._modules][:1]
-        # tsconfig.json and package.json are not read, so an alias or a workspace package is matched by its folders.
+        return self._find_alias(importer, name)
+
+    def _find_alias(self, importer: Module, name: _ImportName) -> list[ModulePath]:
+        """Match an alias or a workspace package by its folders, since tsconfig.json and package.json are not read."""
         alias = tuple(filter(None, (name[0].lstrip(_ALIAS_PREFIXES), *name[1:])))
         package = name[1:] if name[0].startswith("@") and len(name) > 1 else name
         spellings = [(package[0], "src", *package[1:]), (*package, "src"), ("packages", *package), ("libs", *package)]
@@ -193,7 +195,8 @@ class GoLayout(Layout):
     def _readings(self, imported: str) -> Iterator[tuple[ModulePath, _ImportName, ModulePath]]:
         """Yield each way to read the import: the module's root folder, the module's path, and the package."""
         name = tuple(imported.split("/"))
-        for start in range(3 if name[0] == "github.com" else 1, len(name)):  # There, a module is owner/repository.
+        shortest_module_path = 3 if name[0] == "github.com" else 1  # github.com/owner/repository
+        for start in range(shortest_module_path, len(name)):
             for path in self._by_import_name.get(name[start:], ()):
                 if path in self._modules:
                     yield path[: start - len(name)], name[:start], path
@@ -205,6 +208,7 @@ class GoLayout(Layout):
 
     def _import_names(self, module_path: ModulePath) -> Iterator[_ImportName]:
         yield from super()._import_names(module_path)
+        # The root package of a module is known only by the name that it declares.
         yield from {("package", module.package) for module in self.modules_at(module_path)}
 
 

@@ -40,6 +40,7 @@ class Resolver:
         self._layout = self._language.layout(modules, project_names)
         self._cache: dict[Hashable, Values] = {}
         self._ancestors: dict[Scope, list[Scope]] = {}
+        # For each module path and name, the top levels of the files that export the name.
         self._exporters = defaultdict[tuple[ModulePath, str], list[Scope]](list)
         for module in modules:
             for key in module.scopes[0].names:
@@ -48,7 +49,11 @@ class Resolver:
         self._extensions = defaultdict[Scope, list[Scope]](list)
         self._extended: dict[Scope, Scope] = {}
         self._added_to_library_types: set[str] = set()  # Rust can add a method to a type such as `str`.
-        for scope in (scope for module in modules for scope in module.scopes if scope.kind == "extension"):
+        self._link_extensions(scope for module in modules for scope in module.scopes if scope.kind == "extension")
+
+    def _link_extensions(self, extensions: Iterable[Scope]) -> None:
+        """Find the class to which each extension, such as a Rust `impl` or a Go method, adds its members."""
+        for scope in extensions:
             for value in self._assigned(scope, file_summary.EXTENDED):
                 if isinstance(value, Class | Instance | Function):
                     self._extensions[value.scope].append(scope)

@@ -21,10 +21,9 @@
   left: (member_expression property: (_) @name)
   right: [(arrow_function) (function_expression)] @scope.function)
   (#not-eq? @name "exports")))
-([(function_declaration name: (_) @name) (generator_function_declaration name: (_) @name)
-  (function_expression name: (_) @name)
-  (function_signature name: (_) @name) (method_definition name: (_) @name) (method_signature name: (_) @name)
-  (abstract_method_signature name: (_) @name)] @scope.function)
+[(function_declaration name: (_) @name) (generator_function_declaration name: (_) @name)
+ (function_expression name: (_) @name) (function_signature name: (_) @name) (method_definition name: (_) @name)
+ (method_signature name: (_) @name) (abstract_method_signature name: (_) @name)] @scope.function
 (export_statement value: [(arrow_function) (function_expression)] @scope.function (#set! name "default"))
 (export_statement value: (class !name body: (_) @body) @scope.class (#set! name "default"))
 (assignment_expression left: (_) @_left right: [(arrow_function) (function_expression)] @scope.function
