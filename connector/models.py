@@ -65,6 +65,7 @@ class Document(NamedTuple):
     reason: str = ""  # RAGFlow's error message, if the parse failed.
     size: int | None = None  # The file's size in bytes.
     synced_path: str = ""  # The path that a sync recorded in its marks.
+    sync_name: str = ""  # The name of the sync that uploaded the document, if any.
 
     @property
     def path(self) -> str:

@@ -41,6 +41,7 @@ class CodeIndex(NamedTuple):
 
     graph: Graph
     skipped: list[tuple[Document, str]]
+    left_out: list[str]  # Notes on disabled source files and unfinished uploads.
     is_narrowed: bool  # The call selected some documents.
 
 
@@ -119,7 +120,8 @@ async def load_index(call: Call, datasets: Sequence[Dataset], references: Sequen
         projects = {document.dataset_id for document in documents}
         names = {dataset.id: dataset.name for dataset in datasets if dataset.id in projects}
         graph = await run_in_worker(partial(parsed.graph, list(modules.values()), dict(sorted(names.items()))))
-    return CodeIndex(graph, skipped, is_narrowed=bool(references))
+    left_out = listed._replace(disabled=[each for each in listed.disabled if is_source(each.path)]).notes()
+    return CodeIndex(graph, skipped, left_out, is_narrowed=bool(references))
 
 
 def _tokens(modules: Iterable[Module | str]) -> int:

@@ -161,4 +161,4 @@ def _coverage_notes(index: CodeIndex) -> list[str]:
         notes += skipped_notes(index.skipped)
     if damaged := [_location(module, module.error_line) for module in modules if module.error_line]:
         notes.append(f"Definitions and calls may be missing where the parser found a syntax error: {some(damaged, 5)}.")
-    return [*notes, _NARROWED] if index.is_narrowed else notes
+    return [*notes, *index.left_out, *([_NARROWED] if index.is_narrowed else [])]

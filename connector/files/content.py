@@ -11,14 +11,14 @@ from connector.models import Document
 from connector.ragflow import Ragflow
 from connector.ragflow.reading_order.chunk_order import ChunkOrder
 from connector.tasks import in_thread
-from connector.text import decode, encodable
+from connector.text import decode, detect_encoding, encodable, guess_warning
 
 _OVERSIZED = f"over {limits.FILE_BYTES // limits.MIB} MiB of text"
 
 # The documents, pictures, sounds and videos that RAGFlow accepts. Their text exists only in their chunks.
 _BINARY_SUFFIXES = frozenset(
     """pdf doc docx ppt pptx xls xlsx eml msg epub wps rtf hlp pages numbers key
-    jpg jpeg png tif tiff gif bmp pcx tga exif fpx svg psd cdr pcd dxf ufo eps ai raw wmf webp avif apng icon ico
+    jpg jpeg png tif tiff gif bmp pcx tga exif fpx psd cdr pcd dxf ufo eps ai raw wmf webp avif apng icon ico
     wav flac ape alac wavpack wv mp3 aac ogg vorbis opus
     mpg mpeg avi rm rmvb mov wmv asf dat asx wvx mpe mpa mp4 mkv""".split()  # noqa: SIM905
 )
@@ -38,6 +38,7 @@ class File:
     chunks: tuple[ChunkStart, ...] = ()  # Empty for a downloaded file.
     problem: str = ""
     expires_at: float = math.inf  # On the monotonic clock.
+    is_encoding_guessed: bool = False
 
 
 def is_text_file(document: Document) -> bool:
@@ -56,8 +57,9 @@ async def download(ragflow: Ragflow, document: Document) -> File:
 
 
 def _decode(data: bytes, path: str) -> File:
+    is_guessed = not data.isascii() and bool(guess_warning(detect_encoding(data)))
     try:
-        return File(decode(data, path, keep_lone_cr=True).encode())
+        return File(decode(data, path, keep_lone_cr=True).encode(), is_encoding_guessed=is_guessed)
     except ValueError as error:
         return File(problem=str(error))
 

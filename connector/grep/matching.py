@@ -17,12 +17,15 @@ class Line(NamedTuple):
     match_offset: int  # Where the first match starts in `text`.
     number: int
     chunk: ChunkStart | None  # Set if the document was read through its chunks. `number` then means nothing.
+    before: str  # The text around the line, by which a secret that spans several lines is recognized.
+    after: str
 
 
 class Matcher:
     """Searches UTF-8 bytes directly, because decoding every file for every search would take longer than the search."""
 
-    def __init__(self, text: str, ignore_case: bool) -> None:
+    def __init__(self, text: str, ignore_case: bool, context_bytes: int = 0) -> None:
+        self._context_bytes = context_bytes
         self._ignore_case = ignore_case
         literal = b"".join(map(_in_any_case, text)) if ignore_case else re.escape(text.encode())
         self._pattern = re.compile(literal + b".*")  # A match takes the rest of its line, so each line matches once.
@@ -38,7 +41,9 @@ class Matcher:
             previous_start = start
             chunks_started = bisect_right(file.chunks, start, key=lambda chunk: chunk.offset)
             chunk = file.chunks[chunks_started - 1] if file.chunks else None
-            yield Line(file.text[start : match.end()], match.start() - start, number, chunk)
+            before = file.text[max(start - self._context_bytes, 0) : start].decode(errors="ignore")
+            after = file.text[match.end() : match.end() + self._context_bytes].decode(errors="ignore")
+            yield Line(file.text[start : match.end()], match.start() - start, number, chunk, before, after)
 
     def _matches(self, file: File) -> Iterator[re.Match[bytes]]:
         # bytes.lower changes only ASCII letters, so the offsets stay the same.

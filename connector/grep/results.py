@@ -12,12 +12,13 @@ from connector.models import Dataset, Document, Json
 from connector.output.budget import Budget, non_empty
 from connector.output.masking import Masker
 from connector.output.row_pages import skipped_notes, write_page
-from connector.text import clip, count, json_size
+from connector.text import clip, count, json_size, quote, some
 
 # With these limits, one row and the notes fit in the smallest budget.
 _PATH_SHARE = 1 / 6
 _LINE_SHARE = 1 / 16
 _MIN_LINE_BYTES = 200
+_MAX_PATH_BYTES = 200  # In a note.
 _MASK_CONTEXT_BYTES = 2000  # This much text on each side of a window is enough to recognize a secret.
 _NARROW = "narrow it with dataset_ids or document_ids"
 
@@ -49,8 +50,10 @@ class ResultWriter:
             row |= non_empty(page=line.chunk.page, chunk_id=clip(line.chunk.id, name_bytes))
         else:
             row["line"] = line.number
-        if len(line.text) <= self._line_bytes and json_size(text := line.text.decode()) <= self._line_bytes:
-            return row | {"text": text}
+        if len(line.text) <= self._line_bytes:
+            text = self._masker.mask_text(line.text.decode(), line.before, line.after)
+            if json_size(text) <= self._line_bytes:
+                return row | {"text": text}
         return row | {"text": self._window(line), "cut": True}
 
     def _window(self, line: Line) -> str:
@@ -59,8 +62,9 @@ class ResultWriter:
         before = line.text[max(offset - reach, 0) : offset].decode(errors="ignore")
         rest = line.text[offset : offset + reach].decode(errors="ignore")
         # Mask before cutting, because a part of a secret is no longer recognized.
-        masked = self._masker.mask_text(before + rest)
-        before = commonprefix([masked, self._masker.mask_text(before)])  # noqa: RUF071
+        earlier_lines = line.before if offset <= reach else ""
+        masked = self._masker.mask_text(before + rest, earlier_lines)
+        before = commonprefix([masked, self._masker.mask_text(before, earlier_lines)])  # noqa: RUF071
         before_bytes = max(self._line_bytes - self._match_bytes, 0) // 2
         shown_before = clip(before[::-1], before_bytes)[::-1]
         return shown_before + clip(masked[len(before) :], self._line_bytes - json_size(shown_before))
@@ -84,5 +88,6 @@ def _coverage_notes(findings: Findings, listed: Listed) -> Iterator[str]:
         stale = count(findings.expired, "document")
         yield f"Recent edits to chunks may be missing: an older copy of {stale} was read. Repeat the call to renew it."
     yield from skipped_notes(findings.skipped)
-    if listed.disabled:
-        yield f"Left out {count(len(listed.disabled), 'disabled document')}."
+    if guessed := [quote(document.path, _MAX_PATH_BYTES) for document in findings.guessed]:
+        yield f"The encoding of {some(guessed, 5)} had to be guessed, so text that is not ASCII may be missed there."
+    yield from listed.notes()

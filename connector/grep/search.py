@@ -7,7 +7,7 @@ also remembers the matching lines of the documents that it has read from RAGFlow
 import asyncio
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
@@ -27,6 +27,7 @@ from connector.ragflow import Connector
 from connector.tasks import yielding
 
 _OVERHEAD_BYTES = 250  # An estimate of the memory of a remembered document or line, apart from its text.
+_SECRET_BYTES = 3500  # The length of a 4,096-bit private key, the longest common secret.
 
 # A late page of a million matches takes seconds, so this work stays off the threads that score retrieval hits.
 _workers = ThreadPoolExecutor(2, "grep")
@@ -58,6 +59,7 @@ class Findings:
     read: int = 0  # The number of documents that were searched.
     expired: int = 0  # How many of those were searched in chunks that are older than RAGFLOW_CACHE_TTL.
     skipped: list[tuple[Document, str]] = field(default_factory=list)  # Documents that cannot be read, and why.
+    guessed: list[Document] = field(default_factory=list)  # Documents whose encoding was guessed.
     not_reached: int = 0  # The number of documents that were left for a later call.
     stopped_by: ConnectorError | None = None
 
@@ -71,7 +73,7 @@ async def run_in_worker(work: Callable[[], T]) -> T:
 
 class Search:
     def __init__(self, call: Call, text: str, ignore_case: bool) -> None:
-        self._matcher = Matcher(text, ignore_case)
+        self._matcher = Matcher(text, ignore_case, _SECRET_BYTES if call.settings.mask_secrets else 0)
         self._reader = Reader(call, self._remember, use_chunks=True)
         self._key = call.ragflow.tenant, text, ignore_case
         self._saved = _progress_by_search.setdefault(
@@ -123,10 +125,10 @@ class Search:
         lines, size = [], _OVERHEAD_BYTES
         for line in self._matcher.lines(file):
             lines.append(line)
-            size += len(line.text) + _OVERHEAD_BYTES
+            size += len(line.text) + len(line.before) + len(line.after) + _OVERHEAD_BYTES
             if size > room:
                 return None
-        return _Remembered(version(document), File(problem=file.problem, expires_at=file.expires_at), lines, size)
+        return _Remembered(version(document), replace(file, text=b"", chunks=()), lines, size)
 
     def _collect(self, documents: Sequence[Document]) -> Findings:
         findings = Findings()
@@ -142,6 +144,8 @@ class Search:
             if file.problem:
                 findings.skipped.append((document, file.problem))
                 continue
+            if file.is_encoding_guessed:
+                findings.guessed.append(document)
             findings.read += 1
             findings.expired += self._reader.has_expired(file)
             findings.total += count

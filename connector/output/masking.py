@@ -128,23 +128,26 @@ class Masker:
             return self.mask_text(result)
         return "\n".join(to_json(self._mask_json(item)) for item in objects)
 
-    def mask_text(self, text: str, prefix: str = "") -> str:
-        """Mask plain text. The patterns see `prefix` before it, so that they can recognise a value by its name."""
+    def mask_text(self, text: str, prefix: str = "", suffix: str = "") -> str:
+        """Mask plain text. The patterns also see the text around it, such as the name of a value."""
         for secret in self._secrets:
             text = text.replace(secret, MASK)
-        if not self._use_patterns or len(text) < len(MASK):
+        if not self._use_patterns or len(text + suffix) < len(MASK):
             return text
-        searched = prefix + text
+        searched = prefix + text + suffix
         lower_case = searched.encode(errors="replace").lower().decode()  # str.lower() can change the length.
         spans = [span for pattern in _PATTERNS for span in _find(pattern, searched)]
         spans += [span for pattern in _LOWER_CASE_PATTERNS for span in _find(pattern, lower_case)]
+        spans = [(max(start - len(prefix), 0), end - len(prefix)) for start, end in spans if end > len(prefix)]
 
-        kept, position = [], len(prefix)
+        kept, position = [], 0
         for start, end in sorted(spans):
+            if start >= len(text):
+                break
             if start >= position:
-                kept.append(searched[position:start])
+                kept.append(text[position:start])
             position = max(position, end)  # Secrets that overlap share one mask.
-        return MASK.join([*kept, searched[position:]])
+        return MASK.join([*kept, text[position:]])
 
     def _mask_json(self, value: object, name: str = "") -> object:
         """Mask every string in a JSON value. `name` is the key that the value is stored under."""

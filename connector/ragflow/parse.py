@@ -91,18 +91,17 @@ def document(row: Json, dataset_id: str) -> Document:
         updated_ms=_integer(row.get("update_time")),
         reason=_failure_reason(_parse_log(row), state, chunk_count),
         size=_integer(row.get("size")),
-        synced_path=_synced_path(_object(row.get("meta_fields"))),
+        synced_path=_text(marks := _marks(_object(row.get("meta_fields"))), "path"),
+        sync_name=_text(marks, "folder"),
     )
 
 
-def _synced_path(metadata: Json) -> str:
-    """Return the path in a sync's marks, or an empty string if the marks are absent or damaged."""
-    if not (marks := _text(metadata, MARKS_KEY)):
-        return ""
+def _marks(metadata: Json) -> Json:
+    """Return a sync's marks, or no fields if the marks are absent or damaged."""
     try:
-        return _text(_object(json.loads(marks)), "path")
+        return _object(json.loads(_text(metadata, MARKS_KEY) or "{}"))
     except (ValueError, RecursionError):
-        return ""
+        return {}
 
 
 def _parse_log(row: Json) -> str:

@@ -157,8 +157,8 @@ def _unknown_group(reference: str, documents: Sequence[Document]) -> Missing:
         wanted = next((folder for folder in reversed(_folders(path)) if not is_pattern(folder)), "")
         if "{" in reference:
             problem += " Braces are not expanded: give each pattern separately."
-        elif "/" in path and "**" not in path:
-            problem += " * stays within one folder, and ** includes subfolders."
+        elif "/" in path and "**" not in path.split("/"):
+            problem += " * stays within one folder, and **/ includes subfolders."
     else:
         problem, wanted = f"No document is in the folder {quote(reference)}.", f"{path}/"
     if wanted and (nearest := names.nearest(wanted, folders)):

@@ -176,6 +176,13 @@ async def test_files_that_sync_stores_as_text_are_read_in_their_own_language(sho
     assert result["notes"] == ["Read 6 source files."]
 
 
+async def test_a_note_counts_disabled_source_files(shop_backend):
+    for document in shop_backend.shop.documents[2:]:
+        document.enabled = False
+    async with connect(shop_backend, tools="code") as assistant:
+        assert "Left out 2 disabled documents." in (await callers(assistant))["notes"]
+
+
 async def test_impact_shows_where_a_caller_is_only_passed_on(shop_backend):
     upload(shop_backend.shop, "routes.py", "from shop.pay import pay\n\ndef route(paid=Depends(pay)): ...")
     async with connect(shop_backend, tools="code") as assistant:

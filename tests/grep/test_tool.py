@@ -1,6 +1,7 @@
 """Tests of `ragflow_grep` through an MCP client."""
 
 import asyncio
+import json
 
 import pytest
 from aiohttp import web
@@ -316,6 +317,32 @@ async def test_a_secret_is_masked_even_where_a_line_is_cut(library, secret, mask
         rows = await all_pages(assistant, "gasket", 8000)
     assert rows[0]["text"] == "[masked] gasket [masked]"
     assert set("".join(row["text"] for row in rows)) == set("[masked] gasket…")
+
+
+async def test_a_secret_is_masked_by_the_lines_around_it(library):
+    key = ["-----BEGIN PRIVATE KEY-----", *["Zq7Qx" * 15 + "A"] * 20, "AQ==", "-----END PRIVATE KEY-----"]
+    upload(library.docs, "keys.yaml", "\n".join(["password:", "  Zx81kq93Lm20aa77Bb31Qp", *key, "Quite public."]))
+    async with connect(library, tools="grep", mask_secrets=True) as assistant:
+        rows = await all_pages(assistant, "Q", 8000)
+    assert [row["text"] for row in rows] == ["  [masked]", *["[masked]"] * 21, "Quite public."]
+
+
+async def test_two_syncs_can_have_a_file_with_the_same_path(library):
+    for name, sync_name in (("README.md", "first"), ("./README.md", "second")):
+        document = upload(library.docs, name, f"gasket of {sync_name}")
+        document.metadata = {"mcp_sync_marks": json.dumps({"version": 1, "folder": sync_name, "path": "README.md"})}
+        document.state = "RUNNING"
+    async with connect(library, tools="grep") as assistant:
+        assert (await assistant.call("grep", text="gasket", document_ids="README.md"))["total"] == 2
+
+
+async def test_notes_name_a_guessed_encoding_and_count_unfinished_uploads(library):
+    upload(library.docs, "mixed.md", "Größe der Pumpe\n".encode() * 20 + b"caf\xe9\n")
+    upload(library.docs, "mcp_sync_1-upload.md", "Größe")
+    async with connect(library, tools="grep") as assistant:
+        result = await assistant.call("grep", text="Größe")
+    assert "The encoding of “mixed.md” had to be guessed" in notes(result)
+    assert "Left out 1 unfinished upload." in result["notes"]
 
 
 @pytest.mark.parametrize(

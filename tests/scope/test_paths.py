@@ -134,7 +134,7 @@ async def test_an_ambiguous_file_name_lists_the_paths():
         ("../", "No document is in the folder"),
         ("*.docx", "No document matches the pattern “*.docx”."),
         ("scr/**/*.ts", "“src/”"),
-        ("guides/*.pdf", "** includes subfolders"),
+        ("guides/*.pdf", "**/ includes subfolders"),
         ("*.{ts,tsx}", "give each pattern separately"),
         ("./queue.ts", "“src/jobs/queue.ts”"),
         ("notes", "“notes.txt”"),
