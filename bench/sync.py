@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from connector.limits import MIB
+from connector.models import MARKS_KEY
 from connector.ragflow.caller import PAGE
 from connector.sync import marks
 from connector.sync.scan import scan
@@ -68,7 +69,7 @@ async def unchanged() -> bool:
         found = scan(folder)
         for file in found.files.values():
             file_marks = marks.Marks(version=1, folder=found.name, path=file.path, digest=file.digest, generation=1)
-            dataset.add(file.name, ["text"], {marks.KEY: file_marks.model_dump_json(exclude_none=True)})
+            dataset.add(file.name, ["text"], {MARKS_KEY: file_marks.model_dump_json(exclude_none=True)})
         cost = await _sync(backend, folder)
         pages = len(backend.sent("/documents"))
     print(

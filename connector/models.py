@@ -6,7 +6,12 @@ from typing import Any, NamedTuple
 Json = dict[str, Any]
 
 MARK_PREFIX = "mcp_sync_"  # The prefix of the metadata keys and upload names that a sync writes. Results hide them.
+# All marks go under this one metadata key, as a JSON string. If the path had its own key, RAGFlow's search engine
+# would read a path such as 2024-01-31 as a date, and then refuse every other path under that key.
 MARKS_KEY = f"{MARK_PREFIX}marks"
+
+# The files that ragflow_code reads.
+SOURCE_SUFFIXES = (".py", ".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".go", ".java", ".rs")
 
 _ADDED_TXT = re.compile(r"\.[A-Za-z]+\.txt$")
 
@@ -16,10 +21,6 @@ def without_dot_slash(name: str) -> str:
     while name.startswith("./"):
         name = name.removeprefix("./")
     return name
-
-
-# The files that ragflow_code reads.
-SOURCE_SUFFIXES = (".py", ".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".go", ".java", ".rs")
 
 
 def without_outline(metadata: Json) -> Json:

@@ -14,13 +14,19 @@ Arguments = TypeVarTuple("Arguments")
 
 _TIME_SLICE = 0.02  # Seconds.
 
+
+class ThreadPool:
+    """Runs CPU-bound work in threads, so that the work does not block the event loop."""
+
+    def __init__(self, threads: int, name: str) -> None:
+        self._executor = ThreadPoolExecutor(threads, name)
+
+    async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._executor, function, *arguments)
+
+
 # Because of the GIL, more threads would add memory but no speed. With two, one long job does not hold up the others.
-_cpu_executor = ThreadPoolExecutor(max_workers=2, thread_name_prefix="cpu")
-
-
-async def in_thread(function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    """Run CPU-bound work in a thread, so that it does not block the event loop."""
-    return await asyncio.get_running_loop().run_in_executor(_cpu_executor, function, *arguments)
+in_thread = ThreadPool(2, "cpu").run
 
 
 async def yielding(items: Iterable[T]) -> AsyncIterator[T]:

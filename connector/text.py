@@ -41,16 +41,17 @@ def guess_warning(encoding: str) -> str:
     return f"is not valid UTF-8 and was read as {encoding}. If it looks garbled, save it as UTF-8."
 
 
-def decode(data: bytes, name: str = "", keep_lone_cr: bool = False) -> str:
-    """Decode a file and normalize its line endings. Raises ValueError if the detected encoding fails.
+def decode(data: bytes, name: str = "") -> str:
+    """Decode a file and normalize its line endings. Raises ValueError if the detected encoding fails."""
+    return re.sub(r"\r\n?", "\n", decode_as(detect_encoding(data), data, name))
 
-    With `keep_lone_cr`, a CR without an LF does not end a line, so lines have the numbers that grep and git give them.
-    """
-    encoding = detect_encoding(data)
+
+def decode_as(encoding: str, data: bytes, name: str) -> str:
+    """Decode a file in its detected encoding, and log a warning if that is a guess. Raises ValueError if it fails."""
     if warning := guess_warning(encoding):
         logger.warning("%s %s", quote(name, 200) if name else "A file", warning)
     try:
-        return re.sub(r"\r\n" if keep_lone_cr else r"\r\n?", "\n", data.decode(encoding))
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
         raise ValueError(f"byte {error.start + 1} is invalid in the file's encoding; save it as UTF-8") from None
 

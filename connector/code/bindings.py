@@ -25,7 +25,7 @@ class Bindings:
         self._chains = chains
         self._values = defaultdict[_Variable, dict[Binding, None]](dict)  # Each value is an ordered set.
         self._nonlocals = {(regions.around(node).scope, syntax.text(node)) for node in syntax.roles["nonlocal"]}
-        self.places: set[tuple[str, int]] = set()  # The name and line of each binding.
+        self.names_and_lines: set[tuple[str, int]] = set()  # One entry for each binding.
 
     def read(self) -> None:
         # Declare all variables first, because a chain refers to a local variable by its key.
@@ -73,8 +73,9 @@ class Bindings:
             method, _ = self._regions.find("self", match.node) or (region.scope, "")
             owner = method.enclosing_class() or method
             return owner, name if owner.kind in file_summary.CLASS_KINDS else key_of(name, "this")
-        if match.role == "export":  # All names of a namespace are visible, so the key of its export is never read.
-            return region.scope if region.scope.kind == "namespace" else self._module.scopes[0], key_of(name, "export")
+        if match.role == "export":
+            exporter = region.scope if region.scope.kind == "namespace" else self._module.scopes[0]
+            return exporter, key_of(name, "export")
         if name == file_summary.WILDCARD:
             return region.scope, name
         if match.role == "assignment" or (region.scope, name) in self._nonlocals:
@@ -94,10 +95,10 @@ class Bindings:
         return self._regions.find(target.name, target.node) or (self._module.scopes[0], target.name)
 
     def _assign(self, match: Match, target: Target, variable: _Variable) -> None:
-        self.places.add((name_in(target.name), line_of(target.node)))
+        self.names_and_lines.add((name_in(target.name), line_of(target.node)))
         value, annotation = match.get("value"), target.annotation or match.get("annotation")
         function = self._chains.scopes.get(value) if value else None
-        if annotation and not (function and function.kind == "function"):  # A function says more than its type.
+        if annotation and not (function and function.kind == "function"):  # A function value wins over its type.
             self._annotate(variable, annotation, target.steps, takes_precedence=match.role != "parameter")
         if value and not target.annotation:
             self._bind_value(variable, value, STEPS.get(match.kind, ()) + target.steps)
@@ -109,7 +110,7 @@ class Bindings:
         """Bind the name of a function or class. For an extension, record the class that it extends."""
         assert scope.parent
         key = self._syntax.name(match)
-        self.places.add((name_in(key), line_of(match.get("name") or match.node)))
+        self.names_and_lines.add((name_in(key), line_of(match.get("name") or match.node)))
         if scope.kind == "extension":
             extended = self._chains.of_value(value) if (value := match.get("value")) else [(key,)]
             self._bind((scope, file_summary.EXTENDED), scope.parent, extended)

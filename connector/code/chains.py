@@ -33,13 +33,13 @@ CONSTANTS: dict[str, list[Chain]] = {
     "none": [],
     "self": [(file_summary.SELF,)],
     "self_class": [(file_summary.SELF, file_summary.CLASS)],
-    "self_constructor": [(file_summary.SELF, "constructor")],
-    "super_constructor": [(file_summary.SUPER, "constructor")],
+    "self_constructor": [(file_summary.SELF, file_summary.CONSTRUCTOR)],
+    "super_constructor": [(file_summary.SUPER, file_summary.CONSTRUCTOR)],
     "super": [(file_summary.SUPER,)],
     "unknown": UNKNOWN_CHAINS,
 }
 _MAX_STEPS = 100
-_CONSTANT_PREFIX = re.compile(r"""\w?["'](_*[^\W_]\w*)""")  # The start of a string, if more than underscores.
+_CONSTANT_PREFIX = re.compile(r"""\w?["'](_*[^\W_]\w*)""")  # A name at the start of a string literal.
 
 
 class Target(NamedTuple):
@@ -66,10 +66,10 @@ class Chains:
         if node not in self._cache:
             if scope := self.scopes.get(node):
                 self._cache[node] = [(sys.intern(f"{file_summary.DEFINED}{scope.index}"),)]
+            elif match := self._expressions.get(node):
+                self._cache[node] = self._of_expression(match)
             else:
-                self._cache[node] = (
-                    self._of_expression(match) if (match := self._expressions.get(node)) else UNKNOWN_CHAINS
-                )
+                self._cache[node] = UNKNOWN_CHAINS
         return self._cache[node]
 
     def of_type(self, node: Node) -> list[Chain]:

@@ -30,6 +30,7 @@ LIST = "<list>"  # A collection whose items have the value.
 DICT = "<dict>"  # A dictionary that maps its keys to the value.
 TUPLE = "<tuple> "  # A prefix, followed by the position at which a tuple contains the value.
 PARAMETER = "<parameter> "  # A prefix, followed by a position: the declared type of that parameter of the function.
+CONSTRUCTOR = "constructor"  # The name of a constructor in JavaScript and Java.
 DEFAULT_EXPORT = "default"
 WILDCARD = "*"  # Follows the known prefix of a computed attribute name: getattr(self, f"visit_{kind}").
 
@@ -47,6 +48,7 @@ BASES = "<bases>"
 EXTENDED = "<extended>"  # The class to which an extension adds its members.
 
 TOP_LEVEL = "<module>"
+FUNCTION_KINDS = ("function", "lambda")
 CLASS_KINDS = ("class", "object", "extension")
 MAX_CANDIDATES = 32  # An expression with more possible values than this is treated as unknown.
 

@@ -7,7 +7,17 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from connector.code import callbacks
-from connector.code.file_summary import CLASS_KINDS, WILDCARD, Chain, Definition, Module, Scope, name_in
+from connector.code.file_summary import (
+    CLASS,
+    CLASS_KINDS,
+    CONSTRUCTOR,
+    WILDCARD,
+    Chain,
+    Definition,
+    Module,
+    Scope,
+    name_in,
+)
 from connector.code.inferred_values import Class, Function, Instance, NameMatch, Opaque, Override, Value
 from connector.code.languages import language_of
 from connector.code.resolver import Resolver
@@ -16,7 +26,7 @@ from connector.code.resolver import Resolver
 # Otherwise a thousand calls of `.run()` and a thousand methods of that name would make a million edges.
 _Target = Definition | Override | NameMatch
 
-_CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "constructor")
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__", CONSTRUCTOR)
 
 
 class _UnresolvedCall(NamedTuple):
@@ -46,30 +56,30 @@ class Graph:
         families = defaultdict[type, list[Module]](list)
         for module in modules:
             families[language_of(module.path).layout].append(module)
-        self._parts = {layout: _LanguageGraph(family, project_names or {}) for layout, family in families.items()}
+        self._by_layout = {layout: _LanguageGraph(family, project_names or {}) for layout, family in families.items()}
 
     def named(self, short_name: str) -> list[Definition]:
         """Return the definitions whose name, without any class, is `short_name`."""
-        return [each for part in self._parts.values() for each in part.by_name.get(short_name, ())]
+        return [each for graph in self._by_layout.values() for each in graph.by_name.get(short_name, ())]
 
     def names(self) -> Iterable[str]:
-        return {name: None for part in self._parts.values() for name in part.by_name}
+        return {name: None for graph in self._by_layout.values() for name in graph.by_name}
 
     def modules_related_to(self, definition: Definition) -> Sequence[Module]:
         """Return the modules whose language can use the definition."""
-        return self._part_with(definition).modules
+        return self._graph_of(definition).modules
 
     def callers(self, callee: Definition) -> list[Edge]:
-        return self._part_with(callee).callers(callee)
+        return self._graph_of(callee).callers(callee)
 
     def callees(self, caller: Definition) -> list[Edge]:
-        return self._part_with(caller).callees(caller)
+        return self._graph_of(caller).callees(caller)
 
     def impact(self, changed: Definition, depth: int) -> list[tuple[Edge, int]]:
-        return self._part_with(changed).impact(changed, depth)
+        return self._graph_of(changed).impact(changed, depth)
 
-    def _part_with(self, definition: Definition) -> "_LanguageGraph":
-        return self._parts[language_of(definition.module.path).layout]
+    def _graph_of(self, definition: Definition) -> "_LanguageGraph":
+        return self._by_layout[language_of(definition.module.path).layout]
 
 
 class _LanguageGraph:
@@ -156,7 +166,7 @@ class _LanguageGraph:
 
         A call without an alias can only reach definitions of the called name, so only a query for that name needs it.
         """
-        aliases = {"__class__"}.union(*(module.aliases for module in self.modules))
+        aliases = {CLASS}.union(*(module.aliases for module in self.modules))
         for scope in scopes:
             for line, chains in scope.calls:
                 name = name_in(chains[0][-1]) if len(chains) == 1 else ""

@@ -4,10 +4,8 @@ This module is imported on the first call of the tool.
 """
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import NamedTuple, TypeVar
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 from weakref import WeakKeyDictionary, finalize
 
 from connector import limits
@@ -24,6 +22,7 @@ from connector.files.listing import list_documents
 from connector.files.reader import Reader
 from connector.models import Dataset, Document
 from connector.ragflow import Connector
+from connector.tasks import ThreadPool
 
 _OVERSIZED = f"over {limits.SOURCE_FILE_BYTES // limits.MIB} MiB"
 _READ_FEWER = 'Read fewer: give a folder or a pattern in document_ids, such as "src/", or one dataset in dataset_id.'
@@ -31,9 +30,7 @@ _TOKENS_PER_FILE = 50  # An empty file takes as much memory as this many tokens.
 
 # Parsing and graph queries share one thread. More threads would only compete for the GIL, and a graph is not
 # thread-safe.
-_worker = ThreadPoolExecutor(1, "code")
-
-T = TypeVar("T")
+run_in_worker = ThreadPool(1, "code").run
 
 
 class CodeIndex(NamedTuple):
@@ -45,8 +42,8 @@ class CodeIndex(NamedTuple):
     is_narrowed: bool  # The call selected some documents.
 
 
-class _Parsed:
-    """The modules and graphs of one connector. Neither covers more tokens than the largest allowed call."""
+class _ParseCache:
+    """The modules and graphs of one connector. Each of the two is limited to SOURCE_TOKENS."""
 
     def __init__(self) -> None:
         self.modules = WeakKeyDictionary[File, Module | str]()  # A string says why the file cannot be parsed.
@@ -59,7 +56,7 @@ class _Parsed:
         async with self._lock:
             tokens = _tokens(self.modules.values())
             for file in (file for file in files if file not in self.modules):
-                module = await run_in_worker(partial(_parse, file, files[file]))
+                module = await run_in_worker(_parse, file, files[file])
                 tokens += _tokens([module])
                 if tokens > limits.SOURCE_TOKENS:
                     self._keep_only(files)
@@ -87,11 +84,7 @@ class _Parsed:
         return graph
 
 
-_parsed = WeakKeyDictionary[Connector, _Parsed]()
-
-
-async def run_in_worker(work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_worker, work)
+_caches = WeakKeyDictionary[Connector, _ParseCache]()
 
 
 async def load_index(call: Call, datasets: Sequence[Dataset], references: Sequence[str]) -> CodeIndex:
@@ -101,25 +94,25 @@ async def load_index(call: Call, datasets: Sequence[Dataset], references: Sequen
     wanted = [document for document in documents if (document.size or 0) <= limits.SOURCE_FILE_BYTES]
     _check_size([document.size or 0 for document in wanted])
     reader = Reader(call, _require_room, use_chunks=False)
-    parsed = _parsed.setdefault(call.ragflow.connector, _Parsed())
+    cache = _caches.setdefault(call.ragflow.connector, _ParseCache())
     with cache_of(call.ragflow.connector).in_use():
         try:
             await reader.read(wanted)
             files = {reader.files[document.id]: document for document in wanted}
             async with call.ragflow.in_time():
-                await parsed.parse(files)
+                await cache.parse(files)
         except TimedOut:
             raise Unavailable(
                 f"The call timed out with {len(reader.files):,} of {len(wanted):,} source files downloaded and "
-                f"{sum(file in parsed.modules for file in reader.files.values()):,} parsed. Progress is kept: call "
+                f"{sum(file in cache.modules for file in reader.files.values()):,} parsed. Progress is kept: call "
                 "again to continue, read fewer files with document_ids, or raise RAGFLOW_TIMEOUT."
             ) from None
-        modules = {file: module for file in files if isinstance(module := parsed.modules[file], Module)}
-        skipped = [(document, str(parsed.modules[file])) for file, document in files.items() if file not in modules]
+        modules = {file: module for file in files if isinstance(module := cache.modules[file], Module)}
+        skipped = [(document, str(cache.modules[file])) for file, document in files.items() if file not in modules]
         skipped += [(document, _OVERSIZED) for document in documents if document.id not in reader.files]
         projects = {document.dataset_id for document in documents}
         names = {dataset.id: dataset.name for dataset in datasets if dataset.id in projects}
-        graph = await run_in_worker(partial(parsed.graph, list(modules.values()), dict(sorted(names.items()))))
+        graph = await run_in_worker(cache.graph, list(modules.values()), dict(sorted(names.items())))
     left_out = listed._replace(disabled=[each for each in listed.disabled if is_source(each.path)]).notes()
     return CodeIndex(graph, skipped, left_out, is_narrowed=bool(references))
 

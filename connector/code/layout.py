@@ -146,7 +146,10 @@ class JavaScriptLayout(Layout):
         if name[0] in (".", ".."):
             path = self._folder_of[importer]
             for part in filter(None, name):
-                path = path[:-1] if part == ".." else path if part == "." else (*path, part)
+                if part == "..":
+                    path = path[:-1]
+                elif part != ".":
+                    path = (*path, part)
             candidates = [path, (*path[:-1], f"{name[-1]}.d")]  # The second is a declaration file.
             if len(self._folder_of[importer]) == 1:  # Files that were uploaded one by one have lost their folders.
                 candidates.append((importer.project, name[-1]))
@@ -176,23 +179,25 @@ class GoLayout(Layout):
 
     def __init__(self, modules: Sequence[Module], project_names: Mapping[str, str]) -> None:
         super().__init__(modules, project_names)
-        self._votes = defaultdict[ModulePath, Counter[_ImportName]](Counter)
+        # For each root folder, the number of imports that each candidate module path would resolve.
+        self._import_counts = defaultdict[ModulePath, Counter[_ImportName]](Counter)
         for imported in {imported for module in modules for imported in module.imports}:
-            for root, prefix, _ in self._readings(imported):
-                self._votes[root][prefix] += 1
+            for root, prefix, _ in self._interpretations(imported):
+                self._import_counts[root][prefix] += 1
 
     def find(self, importer: Module, imported: str) -> list[ModulePath]:
-        """Accept a folder only under the module path that explains the most imports of folders below the same root."""
+        """Accept a folder only under the module path that resolves the most imports below the same root."""
         accepted: dict[ModulePath, int] = {}
-        for root, prefix, path in self._readings(imported):
+        for root, prefix, path in self._interpretations(imported):
+            counts = self._import_counts[root]
             is_inside_module = root == path and any(
-                folder in self._votes or folder in self._modules for folder in _with_ancestors(root[:-1])
+                folder in self._import_counts or folder in self._modules for folder in _with_ancestors(root[:-1])
             )
-            if not is_inside_module and self._votes[root][prefix] == max(self._votes[root].values()):
-                accepted[path] = max(accepted.get(path, 0), self._votes[root][prefix])
-        return self._nearest(importer, [path for path, votes in accepted.items() if votes == max(accepted.values())])
+            if not is_inside_module and counts[prefix] == max(counts.values()):
+                accepted[path] = max(accepted.get(path, 0), counts[prefix])
+        return self._nearest(importer, [path for path, count in accepted.items() if count == max(accepted.values())])
 
-    def _readings(self, imported: str) -> Iterator[tuple[ModulePath, _ImportName, ModulePath]]:
+    def _interpretations(self, imported: str) -> Iterator[tuple[ModulePath, _ImportName, ModulePath]]:
         """Yield each way to read the import: the module's root folder, the module's path, and the package."""
         name = tuple(imported.split("/"))
         shortest_module_path = 3 if name[0] == "github.com" else 1  # github.com/owner/repository

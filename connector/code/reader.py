@@ -49,7 +49,7 @@ class _Reader:
         for node, match in list(self._roles["call"].items()):
             scope = self._regions.around(node).scope
             callees = interned(tuple(self._chains.of_value(node)))
-            # If the callee spans several lines, the last has the called name.
+            # If the callee spans several lines, the called name is on the last line.
             calls[scope].append(
                 (last_line_of(node), (*callees, *UNKNOWN_CHAINS) if match.kind == "indirect" else callees)
             )
@@ -75,13 +75,14 @@ class _Reader:
     def _read_mentions(self) -> None:
         """Record a line for each name that is used on a line which neither binds, calls nor imports that name."""
         calls = (call for scope in self._module.scopes for call in scope.calls)
-        known = self._bindings.places | {(name_in(callee[-1]), line) for line, callees in calls for callee in callees}
+        called = {(name_in(callee[-1]), line) for line, callees in calls for callee in callees}
+        bound_or_called = self._bindings.names_and_lines | called
         skipped = {line for node in self._roles["no_mention"] for line in range(line_of(node), last_line_of(node) + 1)}
         mentions = self._module.mentions
         for node, match in self._roles["expr"].items():
             if match.kind in ("name", "member") and (name := name_in(self._syntax.name(match))) not in mentions:
                 line = last_line_of(node)
-                if line not in skipped and (name, line) not in known and self._may_name_definition(match):
+                if line not in skipped and (name, line) not in bound_or_called and self._may_name_definition(match):
                     mentions[name] = line
 
     def _may_name_definition(self, match: Match) -> bool:

@@ -10,7 +10,7 @@ from operator import itemgetter
 
 from tree_sitter import Node
 
-from connector.code.file_summary import CLASS_KINDS, TOP_LEVEL, Definition, Module, Scope, key_of
+from connector.code.file_summary import CLASS_KINDS, FUNCTION_KINDS, TOP_LEVEL, Definition, Module, Scope, key_of
 from connector.code.source import Match, Syntax, UnreadableSource, line_of
 
 _MAX_DEPTH = 100
@@ -38,7 +38,7 @@ class Region:
     def declare(self, name: str, position: int) -> tuple[Scope, str]:
         """Declare a variable, and return the scope and the key under which its values are recorded."""
         if not self.is_block:
-            if self.scope.kind not in ("function", "lambda"):
+            if self.scope.kind not in FUNCTION_KINDS:
                 return self.scope, name
             self.variables[name] = [(0, key_of(name, "local"))]
             return self.scope, key_of(name, "local")
@@ -46,10 +46,10 @@ class Region:
             position = 0
         key = key_of(name, str(position or self.start))
         insort(self.variables.setdefault(name, []), (position, key))
-        return self.storage, key
+        return self.variable_scope, key
 
     @property
-    def storage(self) -> Scope:
+    def variable_scope(self) -> Scope:
         """The nearest scope whose names are visible in this region and all nested regions."""
         scope = self.scope
         while scope.parent and scope.kind in CLASS_KINDS:
@@ -91,7 +91,7 @@ class Regions:
         while region:
             declarations = region.variables.get(name)
             if declarations and (count := bisect_right(declarations, node.start_byte, key=itemgetter(0))):
-                return region.storage, declarations[count - 1][1]
+                return region.variable_scope, declarations[count - 1][1]
             region = region.parent
         return None
 
@@ -120,8 +120,11 @@ class Regions:
         kind, parent = match.kind, outer.scope
         key = self._syntax.name(match) if match.has_name else ""
         prefix = None
-        if outer.prefix is not None and kind not in ("function", "lambda"):
-            prefix = f"{outer.prefix}{key}." if key else outer.prefix if kind == "object" else None
+        if outer.prefix is not None and kind not in FUNCTION_KINDS:
+            if key:
+                prefix = f"{outer.prefix}{key}."
+            elif kind == "object":  # The methods of an anonymous object are definitions, unlike an anonymous class's.
+                prefix = outer.prefix
         if kind == "extension" and (parent, key) in self._extensions:
             return self._extensions[parent, key], prefix
         scope = Scope(kind, len(self._module.scopes), parent, parent.owner)

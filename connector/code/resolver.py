@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from connector.code import file_summary
-from connector.code.file_summary import CLASS_KINDS, Chain, Module, Scope, key_of, name_in
+from connector.code.file_summary import CLASS_KINDS, CONSTRUCTOR, FUNCTION_KINDS, Chain, Module, Scope, key_of, name_in
 from connector.code.inferred_values import (
     Class,
     Collection,
@@ -117,7 +117,7 @@ class Resolver:
         return self._attribute(value, step)
 
     def _parameter_type(self, callee: Value, position: int) -> Values:
-        functions = self.member(self.ancestors(callee.scope), "constructor") if isinstance(callee, Class) else [callee]
+        functions = self.member(self.ancestors(callee.scope), CONSTRUCTOR) if isinstance(callee, Class) else [callee]
         scopes = [each.scope for each in functions if isinstance(each, Function)]
         keys = [(scope, key) for scope in scopes for key in scope.parameters[position : position + 1]]
         return [value for scope, key in keys for value in self._assigned(scope, key)] or _UNKNOWN
@@ -210,7 +210,7 @@ class Resolver:
             return self._look_up(scope, start)
         if start.startswith(file_summary.DEFINED):
             defined = scope.owner.module.scopes[int(start.removeprefix(file_summary.DEFINED))]
-            return [Function(defined) if defined.kind in ("function", "lambda") else Class(defined)]
+            return [Function(defined) if defined.kind in FUNCTION_KINDS else Class(defined)]
         if start.startswith(file_summary.IMPORT):
             return self._cached((scope.owner.module, start), lambda: self._imported(scope.owner.module, start))
         enclosing = scope.enclosing_class() if start in (file_summary.SELF, file_summary.SUPER) else None
@@ -252,7 +252,7 @@ class Resolver:
         imported = start.removeprefix(file_summary.IMPORT)
         if module_paths := self._layout.find(importer, imported):
             return [Namespace(module_path) for module_path in module_paths]
-        if self._layout.may_be_in_project(imported):  # The names in this empty module are matched by name.
+        if self._layout.may_be_in_project(imported):  # Each attribute of an empty namespace is a NameMatch.
             return [Namespace(())]
         return _BUILTIN if self._layout.is_standard_library(imported) else [Opaque.LIBRARY]
 
@@ -275,18 +275,19 @@ class Resolver:
         """Search for a name breadth-first through the star imports of the scopes. The last import wins."""
 
         def search() -> Values:
-            sources = dict.fromkeys(value for scope in scopes for value in reversed(self._assigned(scope, star_key)))
-            queue = list(sources)
+            queue = [value for scope in scopes for value in reversed(self._assigned(scope, star_key))]
+            seen: set[Value] = set()
             for source in queue:
+                if source in seen:
+                    continue
+                seen.add(source)
                 if isinstance(source, Class) and (values := self.member(self.ancestors(source.scope), name)):
                     return values
                 if isinstance(source, Namespace):
                     if values := self._defined_in(source.module_path, name):
                         return values
                     for scope in self._exporters.get((source.module_path, file_summary.WILDCARD), ()):
-                        found = reversed(self._assigned(scope, self._export_key(file_summary.WILDCARD)))
-                        queue += (new := [each for each in found if each not in sources])
-                        sources |= dict.fromkeys(new)
+                        queue += reversed(self._assigned(scope, self._export_key(file_summary.WILDCARD)))
             return ()
 
         return self._cached((*scopes, name, star_key), search) if scopes else ()

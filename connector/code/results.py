@@ -104,17 +104,25 @@ def _relation_notes(graph: Graph, definition: Definition, relation: str, rows: l
     is_python = language_of(definition.module.path).name == "Python"
     if is_python and definition.short_name.startswith("__") and definition.short_name.endswith("__"):
         query_notes.append("Python itself calls special methods, and those calls are not listed.")
-    elif own := uses.get(definition.short_name):
-        query_notes.append(f"The name is also used without a call, perhaps as a callback or property: {some(own, 3)}.")
+    elif places := uses.get(definition.short_name):
+        query_notes.append(
+            f"The name is also used without a call, perhaps as a callback or property: {some(places, 3)}."
+        )
     elif not rows:
         route = "a decorator, a library's base class" if is_python else "the runtime, a framework"
         query_notes.append(f"It may still be called through {route} or a computed name.")
-    # Name first the callers at which the results stop.
-    followed = {row.extra_fields.get("calls") for row in rows}
-    callers = sorted((each for each in callers if each.short_name in uses), key=lambda each: each.name in followed)
-    if places := [f"{quote(each.name)} at {some(uses[each.short_name], 2)}" for each in callers]:
-        query_notes.append(f"Some callers are also used without a call, which is not followed: {some(places, 5)}.")
+    if relation == "impact":
+        query_notes += _indirect_use_notes(rows, uses)
     return query_notes
+
+
+def _indirect_use_notes(rows: list[_ResultRow], uses: dict[str, list[str]]) -> list[str]:
+    """Say where the callers in an `impact` result are used without a call. Callers with no listed caller come first."""
+    called_names = {row.extra_fields.get("calls") for row in rows}
+    callers = [row.definition for row in rows if row.definition.short_name in uses]
+    callers.sort(key=lambda caller: caller.name in called_names)
+    places = [f"{quote(caller.name)} at {some(uses[caller.short_name], 2)}" for caller in callers]
+    return [f"Some callers are also used without a call, which is not followed: {some(places, 5)}."] if places else []
 
 
 def _uses_without_call(graph: Graph, definitions: Sequence[Definition]) -> dict[str, list[str]]:
@@ -159,6 +167,6 @@ def _coverage_notes(index: CodeIndex) -> list[str]:
     if index.skipped:
         notes[0] += f" {len(index.skipped)} more could not be read, so results may be missing."
         notes += skipped_notes(index.skipped)
-    if damaged := [_location(module, module.error_line) for module in modules if module.error_line]:
-        notes.append(f"Definitions and calls may be missing where the parser found a syntax error: {some(damaged, 5)}.")
+    if errors := [_location(module, module.error_line) for module in modules if module.error_line]:
+        notes.append(f"Definitions and calls may be missing where the parser found a syntax error: {some(errors, 5)}.")
     return [*notes, *index.left_out, *([_NARROWED] if index.is_narrowed else [])]

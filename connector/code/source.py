@@ -23,7 +23,8 @@ _TOKEN = re.compile(  # An approximation that suits all the languages. A comment
     rb"""(?:\#|//).* | /\*[\s\S]*?(?:\*/|\Z) | (\"\"\"|''')[\s\S]*?(?:\1|\Z) | "[^"\n]*" | '[^'\n]*' | \w+ | \S""",
     re.VERBOSE,
 )
-_MINIFIED_TOKENS = 5000  # A file with more tokens than this is minified if its lines are also this dense:
+# A file counts as minified if it exceeds both of these limits.
+_MINIFIED_TOKENS = 5000
 _MINIFIED_TOKENS_PER_LINE = 100
 _READ_BYTES = 4096
 
@@ -75,11 +76,15 @@ class Syntax:
         source = self.source  # The tree keeps the read callback, so a reference to `self` there would never be freed.
         try:
             # The parser reports progress only if it reads through a callback. Callbacks also let other threads run.
-            tree = parser.parse(lambda start, _: source[start : start + _READ_BYTES], progress_callback=self._is_late)
-            matches = tree_sitter.QueryCursor(self._query).matches(tree.root_node, progress_callback=self._is_late)
+            tree = parser.parse(
+                lambda start, _: source[start : start + _READ_BYTES], progress_callback=self._is_past_deadline
+            )
+            matches = tree_sitter.QueryCursor(self._query).matches(
+                tree.root_node, progress_callback=self._is_past_deadline
+            )
         except ValueError:  # A stopped parser raises an error, but a stopped query does not.
             matches = None
-        if matches is None or self._is_late():
+        if matches is None or self._is_past_deadline():
             raise UnreadableSource(f"not parsed within {limits.SOURCE_FILE_SECONDS} seconds")
         for pattern, captures in matches:
             for capture, nodes in captures.items():
@@ -106,8 +111,8 @@ class Syntax:
         name = match.settings.get("name") or self.text(match.get("name") or match.node)
         return key_of(name, namespace) if (namespace := match.settings.get("namespace")) else name
 
-    def _is_late(self, *_progress: object) -> bool:
-        """Check the CPU time, so that a busy machine skips no file. That clock is slow to read, so it comes second."""
+    def _is_past_deadline(self, *_progress: object) -> bool:
+        """Use CPU time, so that a busy machine skips no file. Wall time is checked first because it is cheaper."""
         return time.monotonic() > self._deadline and time.thread_time() > self._cpu_deadline
 
 

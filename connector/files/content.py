@@ -11,7 +11,7 @@ from connector.models import Document
 from connector.ragflow import Ragflow
 from connector.ragflow.reading_order.chunk_order import ChunkOrder
 from connector.tasks import in_thread
-from connector.text import decode, detect_encoding, encodable, guess_warning
+from connector.text import decode_as, detect_encoding, encodable, guess_warning
 
 _OVERSIZED = f"over {limits.FILE_BYTES // limits.MIB} MiB of text"
 
@@ -57,11 +57,13 @@ async def download(ragflow: Ragflow, document: Document) -> File:
 
 
 def _decode(data: bytes, path: str) -> File:
-    is_guessed = not data.isascii() and bool(guess_warning(detect_encoding(data)))
+    encoding = detect_encoding(data)
     try:
-        return File(decode(data, path, keep_lone_cr=True).encode(), is_encoding_guessed=is_guessed)
+        # A CR without an LF does not end a line, so lines have the numbers that grep and git give them.
+        text = decode_as(encoding, data, path).replace("\r\n", "\n")
     except ValueError as error:
         return File(problem=str(error))
+    return File(text.encode(), is_encoding_guessed=not data.isascii() and bool(guess_warning(encoding)))
 
 
 async def read_chunks(ragflow: Ragflow, document: Document) -> File:

@@ -11,14 +11,13 @@ from connector.grep.search import Findings, OutOfRoom
 from connector.models import Dataset, Document, Json
 from connector.output.budget import Budget, non_empty
 from connector.output.masking import Masker
-from connector.output.row_pages import skipped_notes, write_page
-from connector.text import clip, count, json_size, quote, some
+from connector.output.row_pages import quoted_path, skipped_notes, write_page
+from connector.text import clip, count, json_size, some
 
 # With these limits, one row and the notes fit in the smallest budget.
 _PATH_SHARE = 1 / 6
 _LINE_SHARE = 1 / 16
 _MIN_LINE_BYTES = 200
-_MAX_PATH_BYTES = 200  # In a note.
 _MASK_CONTEXT_BYTES = 2000  # This much text on each side of a window is enough to recognize a secret.
 _NARROW = "narrow it with dataset_ids or document_ids"
 
@@ -88,6 +87,6 @@ def _coverage_notes(findings: Findings, listed: Listed) -> Iterator[str]:
         stale = count(findings.expired, "document")
         yield f"Recent edits to chunks may be missing: an older copy of {stale} was read. Repeat the call to renew it."
     yield from skipped_notes(findings.skipped)
-    if guessed := [quote(document.path, _MAX_PATH_BYTES) for document in findings.guessed]:
+    if guessed := [quoted_path(document) for document in findings.guessed]:
         yield f"The encoding of {some(guessed, 5)} had to be guessed, so text that is not ASCII may be missed there."
     yield from listed.notes()

@@ -4,13 +4,10 @@ The file cache alone would not be enough to continue, because the documents can 
 also remembers the matching lines of the documents that it has read from RAGFlow.
 """
 
-import asyncio
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
@@ -24,15 +21,13 @@ from connector.files.reader import Reader
 from connector.grep.matching import Line, Matcher
 from connector.models import Document
 from connector.ragflow import Connector
-from connector.tasks import yielding
+from connector.tasks import ThreadPool, yielding
 
 _OVERHEAD_BYTES = 250  # An estimate of the memory of a remembered document or line, apart from its text.
 _SECRET_BYTES = 3500  # The length of a 4,096-bit private key, the longest common secret.
 
 # A late page of a million matches takes seconds, so this work stays off the threads that score retrieval hits.
-_workers = ThreadPoolExecutor(2, "grep")
-
-T = TypeVar("T")
+run_in_worker = ThreadPool(2, "grep").run
 
 
 class OutOfRoom(Refused):
@@ -67,10 +62,6 @@ class Findings:
 _progress_by_search = WeakKeyDictionary[Connector, LRUCache[Hashable, _Progress]]()
 
 
-async def run_in_worker(work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_workers, work)
-
-
 class Search:
     def __init__(self, call: Call, text: str, ignore_case: bool) -> None:
         self._matcher = Matcher(text, ignore_case, _SECRET_BYTES if call.settings.mask_secrets else 0)
@@ -95,7 +86,7 @@ class Search:
             await self._reader.read(sorted(expired, key=lambda each: self._progress.documents[each.id].file.expires_at))
         except (Unavailable, OutOfRoom) as error:
             stopped_by = error
-        findings = await run_in_worker(partial(self._collect, documents))
+        findings = await run_in_worker(self._collect, documents)
         if stopped_by and not isinstance(stopped_by, TimedOut | OutOfRoom) and not findings.read:
             raise stopped_by
         # The traceback refers to this frame, and the cycle would keep the files in memory.
@@ -110,7 +101,7 @@ class Search:
         # Other calls may evict a cached file before this search is repeated, so its matches are worth keeping too.
         # But half of the room is reserved for the files that are not cached.
         limit = limits.GREP_MATCH_BYTES // 2 if is_cached else limits.GREP_MATCH_BYTES
-        remembered = await run_in_worker(partial(self._reduce, document, file, limit - self._progress.size))
+        remembered = await run_in_worker(self._reduce, document, file, limit - self._progress.size)
         if outdated := self._progress.documents.pop(document.id, None):
             self._progress.size -= outdated.size
         if remembered and self._progress.size + remembered.size <= limit:

@@ -43,9 +43,13 @@ def write_page(rows: Iterable[Json], page: int, budget: Budget, notes: Sequence[
     return write(results, has_more=False)
 
 
+def quoted_path(document: Document) -> str:
+    return quote(document.path, _MAX_PATH_BYTES)
+
+
 def skipped_notes(skipped: Iterable[tuple[Document, str]]) -> list[str]:
     """Name the documents that could not be read, with one note for each reason."""
     by_problem: dict[str, list[str]] = {}
     for document, problem in skipped:
-        by_problem.setdefault(problem, []).append(quote(document.path, _MAX_PATH_BYTES))
+        by_problem.setdefault(problem, []).append(quoted_path(document))
     return [f"Skipped {some(paths, _MAX_SKIPPED_NAMES)}: {why.rstrip('.')}." for why, paths in by_problem.items()]

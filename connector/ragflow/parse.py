@@ -77,6 +77,7 @@ def dataset(row: Json) -> Dataset:
 
 
 def document(row: Json, dataset_id: str) -> Document:
+    marks = _marks(_object(row.get("meta_fields")))
     raw_state = _text(row, "ingestion_status", "run")
     state = _STATES.get(raw_state) or raw_state.lower()
     chunk_count = _integer(row.get("chunk_count"))
@@ -91,7 +92,7 @@ def document(row: Json, dataset_id: str) -> Document:
         updated_ms=_integer(row.get("update_time")),
         reason=_failure_reason(_parse_log(row), state, chunk_count),
         size=_integer(row.get("size")),
-        synced_path=_text(marks := _marks(_object(row.get("meta_fields"))), "path"),
+        synced_path=_text(marks, "path"),
         sync_name=_text(marks, "folder"),
     )
 

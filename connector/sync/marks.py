@@ -17,15 +17,12 @@ from urllib.parse import quote
 from pydantic import BaseModel, ValidationError
 
 from connector.errors import Refused
-from connector.models import MARK_PREFIX, Json
+from connector.models import MARK_PREFIX, MARKS_KEY, Json
 from connector.ragflow.writes import RemoteDocument
 from connector.sync.local_file import LocalFile
 from connector.sync.scan import Origin
 
 VERSION = 1
-# All marks go under this one metadata key, as a JSON string. If the path had its own key, RAGFlow's search engine
-# would read a path such as 2024-01-31 as a date, and then refuse every other path under that key.
-KEY = f"{MARK_PREFIX}marks"
 _HASH_DIGITS = 16
 _UPLOAD_NAME = re.compile(
     rf"""
@@ -139,7 +136,7 @@ class SyncedDocument(NamedTuple):
     @property
     def user_metadata(self) -> Json:
         """The metadata that the sync did not write. A user added it, or RAGFlow extracted it."""
-        own_keys = {KEY, *self.front_matter_keys}
+        own_keys = {MARKS_KEY, *self.front_matter_keys}
         added = {name: value for name, value in self.remote.metadata.items() if name not in own_keys}
         if self.marks and added.get("url") == self.marks.url:
             del added["url"]
@@ -189,7 +186,7 @@ def metadata(marks: Marks, file: LocalFile, document: SyncedDocument, user_metad
             front_matter[name] = source[name]
     link = {"url": marks.url} if marks.url else {}
     marks = marks.model_copy(update={"front_matter": keys or None})
-    return link | front_matter | user_metadata | {KEY: marks.model_dump_json(exclude_none=True)}
+    return link | front_matter | user_metadata | {MARKS_KEY: marks.model_dump_json(exclude_none=True)}
 
 
 def _front_matter_keys(file: LocalFile, user_metadata: Json, has_link: bool) -> list[str]:
@@ -214,7 +211,7 @@ def sync_names(listing: Iterable[RemoteDocument]) -> set[str]:
     names = set()
     for remote in listing:
         with suppress(ValidationError):
-            header = _MarksHeader.model_validate_json(str(remote.metadata.get(KEY)))
+            header = _MarksHeader.model_validate_json(str(remote.metadata.get(MARKS_KEY)))
             if header.version <= VERSION:
                 names.add(header.folder)
     return names
@@ -229,7 +226,7 @@ def synced_documents(listing: Iterable[RemoteDocument], sync_name: str) -> list[
 def _recognize(remote: RemoteDocument, sync_name: str) -> SyncedDocument | None:
     """Identify a document by its marks or, if it has no valid marks, by its upload name."""
     with suppress(ValidationError):
-        text = str(remote.metadata.get(KEY))
+        text = str(remote.metadata.get(MARKS_KEY))
         header = _MarksHeader.model_validate_json(text)
         if header.folder != sync_name:
             return None

@@ -1,6 +1,5 @@
 """`ragflow_code`: definitions, callers and callees in the source files of the datasets."""
 
-from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
@@ -42,7 +41,7 @@ async def code(call: Call, arguments: CodeArguments) -> Reply:
         # Use a fresh dataset list, because a repository that was just synced may contain a caller.
         datasets = await resolve.datasets(call, [arguments.dataset_id] if arguments.dataset_id else [], current=True)
         index = await load_index(call, datasets, arguments.document_ids)
-        return Reply(await run_in_worker(partial(answer, index, datasets, query, budget, call.notes)))
+        return Reply(await run_in_worker(answer, index, datasets, query, budget, call.notes))
 
     return await call.renewing(attempt)
 

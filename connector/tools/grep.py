@@ -1,6 +1,5 @@
 """`ragflow_grep`: every line of the documents that contains a literal text."""
 
-from functools import partial
 from typing import ClassVar
 
 from pydantic import Field
@@ -42,7 +41,7 @@ async def grep(call: Call, arguments: GrepArguments) -> Reply:
         listed = await list_documents(call.ragflow, datasets, arguments.document_ids)
         with cache_of(call.ragflow.connector).in_use():
             findings = await Search(call, arguments.text, arguments.ignore_case).run(listed.enabled)
-            return Reply(await run_in_worker(partial(writer.write, findings, listed, datasets, arguments.page)))
+            return Reply(await run_in_worker(writer.write, findings, listed, datasets, arguments.page))
 
     return await call.renewing(attempt)
 
