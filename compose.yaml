@@ -30,6 +30,7 @@ services:
       RAGFLOW_MAX_CONNECTIONS:
       MCP_ALLOWED_HOSTS:
       MCP_ALLOWED_ORIGINS:
+      MCP_LOG_QUESTIONS:
       LOG_LEVEL:
     ports:
       # RAGFlow publishes 9382 even while its own MCP server is off.

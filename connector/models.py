@@ -179,3 +179,4 @@ class Reply(NamedTuple):
     picture: Picture | None = None
     hits: int | None = None  # The number of hits, if the call was a search.
     datasets: int | None = None  # The number of datasets that were searched.
+    first_document: str = ""  # The name of the first hit's document.

@@ -29,15 +29,15 @@ class _Labels(NamedTuple):
     hit: str
 
 
-def write(call: Call, results: Results, budget: Budget) -> str:
+def write(call: Call, results: Results, budget: Budget) -> page.WrittenPage:
     """Write a page of hits. Hits with no room for a passage are omitted and counted in a note."""
     hit_texts = [
         hit_text._replace(pieces=[_with_markdown_tables(piece) for piece in hit_text.pieces])
         for hit_text in neighbors.hit_texts(results.neighborhoods)
     ]
     view = page.uncut_view(call, results, hit_texts, budget)
-    if (text := page.write_uncut(view, budget, _render)) is not None:
-        return text
+    if uncut := page.write_uncut(view, budget, _render):
+        return uncut
 
     views = page.reduced_views(view, budget)
     label_limit = budget.share(1 - page.TEXT_SHARE)
@@ -56,7 +56,8 @@ def write(call: Call, results: Results, budget: Budget) -> str:
     entries = [ShownHit(hit_text, text, truncated=True) for hit_text, text in zip(hit_texts, contents, strict=True)]
     left_out = sum(not entry.content and not entry.passage.joined_to for entry in entries)
     view = page.with_neighbors_note(replace(view, entries=entries))
-    return _render(replace(view, notes=[*view.notes, _cut_note(left_out, advice)]))
+    text = _render(replace(view, notes=[*view.notes, _cut_note(left_out, advice)]))
+    return page.WrittenPage(text, [entry for entry in entries if entry.content])
 
 
 def _with_markdown_tables(piece: Piece) -> Piece:

@@ -26,13 +26,18 @@ _SHORT_NAME_BYTES = 60
 _EMPTY_PAGE_NOTES_SHARE = 1 / 3
 
 
-async def write_full(call: Call, results: Results) -> str:
+class WrittenPage(NamedTuple):
+    text: str
+    shown: Sequence[ShownHit]  # The hits that `text` contains.
+
+
+async def write_full(call: Call, results: Results) -> WrittenPage:
     """Write the `full` format, which has no size limit and includes the details of each hit's document."""
     found, error = await look_up_documents(call, (hit.chunk for hit in results.hits), call.settings.timeout)
     notes = [*results.notes, f"Some document_metadata is missing. {error}"] if error else results.notes
     entries = _uncut_entries(neighbors.hit_texts(results.neighborhoods))
     view = View(results, entries, notes, results.arguments.question, _NAME_BYTES, with_metadata=True)
-    return formats.full(view, {document.id: details for document, details in found})
+    return WrittenPage(formats.full(view, {document.id: details for document, details in found}), entries)
 
 
 def _uncut_entries(hit_texts: Iterable[HitText]) -> list[ShownHit]:
@@ -46,14 +51,15 @@ def uncut_view(call: Call, results: Results, hit_texts: Iterable[HitText], budge
     return View(results, entries, results.notes, question, _NAME_BYTES, with_metadata=True, settings=call.settings)
 
 
-def write_uncut(view: View, budget: Budget, write: Callable[[View], str]) -> str | None:
+def write_uncut(view: View, budget: Budget, write: Callable[[View], str]) -> WrittenPage | None:
     """Write the view without cutting any hit. Return None if the hits do not fit."""
     # Counting characters first avoids writing a page that is far too large.
     may_fit = sum(len(entry.content) for entry in view.entries) < budget.max_bytes
     if may_fit and budget.fits(text := write(with_neighbors_note(view))):
-        return text
+        return WrittenPage(text, view.entries)
     if not view.entries:  # Without hits, only the notes can have exceeded the budget.
-        return write(replace(view, notes=notes_within(view.notes, budget.share(_EMPTY_PAGE_NOTES_SHARE))))
+        notes = notes_within(view.notes, budget.share(_EMPTY_PAGE_NOTES_SHARE))
+        return WrittenPage(write(replace(view, notes=notes)), [])
     return None
 
 
@@ -113,10 +119,10 @@ class HitPage:
     format: Format
     budget: Budget
 
-    def write(self) -> str:
+    def write(self) -> WrittenPage:
         view = uncut_view(self.call, self.results, neighbors.hit_texts(self.results.neighborhoods), self.budget)
-        if (text := write_uncut(view, self.budget, self.format.write)) is not None:
-            return text
+        if uncut := write_uncut(view, self.budget, self.format.write):
+            return uncut
 
         view, room, _ = self._choose_view(view)
         hits = [entry.passage.pieces for entry in view.entries]
@@ -127,7 +133,8 @@ class HitPage:
         ]
         cut_ranks = [rank for rank, entry in enumerate(entries, self.results.first_rank) if entry.truncated]
         view = replace(view, entries=entries)
-        return self.format.write(replace(view, notes=self._notes(view, _format_ranges(cut_ranks))))
+        notes = self._notes(view, _format_ranges(cut_ranks))
+        return WrittenPage(self.format.write(replace(view, notes=notes)), entries)
 
     def _choose_view(self, view: View) -> _MeasuredView:
         """Choose the most detailed view that leaves enough room for text. As a last resort, drop the last hits."""

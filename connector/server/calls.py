@@ -15,6 +15,7 @@ from mcp import types
 from mcp.server import ServerRequestContext
 
 from connector import limits
+from connector.arguments import Arguments
 from connector.call import Call
 from connector.errors import Busy, ConnectorError
 from connector.models import Json, Reply
@@ -22,16 +23,19 @@ from connector.output.masking import Masker
 from connector.ragflow import Connector, Ragflow
 from connector.server.quota import Quota
 from connector.tasks import in_thread
-from connector.text import count, encodable, size
+from connector.text import count, encodable, quote, size
 from connector.tools.base import Tool
 
 logger = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 2
+# Together with the other facts, these fit in one line of the log.
+_QUESTION_BYTES = 600
+_DOCUMENT_BYTES = 200
 
 
 class CallRecord(NamedTuple):
-    """The facts about a finished call, for the log and the metrics. It contains no question, name or key."""
+    """The facts about a finished call, for the log and the metrics."""
 
     tool: str
     outcome: str  # "ok", "failed" or "cancelled"
@@ -44,6 +48,8 @@ class CallRecord(NamedTuple):
     size: int
     hits: int | None  # None unless the call was a search.
     datasets: int | None  # None unless the call was a search.
+    question: str  # Empty without MCP_LOG_QUESTIONS.
+    first_document: str  # Empty without MCP_LOG_QUESTIONS.
 
     def log_line(self) -> str:
         facts = [f"{self.outcome} ({self.error})" if self.error else self.outcome]
@@ -54,7 +60,12 @@ class CallRecord(NamedTuple):
             facts.append(count(self.hits, "hit"))
         if self.datasets is not None:
             facts.append(count(self.datasets, "dataset"))
-        return f"{self.tool} {', '.join(facts)}, caller {self.caller}"
+        facts.append(f"caller {self.caller}")
+        if self.question:
+            facts.append(f"question {quote(self.question, _QUESTION_BYTES)}")
+        if self.first_document:
+            facts.append(f"first hit {quote(self.first_document, _DOCUMENT_BYTES)}")
+        return f"{self.tool} {', '.join(facts)}"
 
 
 class CallRunner:
@@ -92,9 +103,11 @@ class CallRunner:
         """Run a tool. A failure becomes a result with `is_error` set, so that the calling model can read it."""
         started = time.monotonic()
         call = self.new_call(context)
-        reply, outcome, error_name = Reply(""), "cancelled", ""
+        reply, outcome, error_name, question = Reply(""), "cancelled", "", ""
         try:
-            reply = await self._run(context, call, tool, raw_arguments)
+            arguments, notes = tool.arguments.parse(raw_arguments)
+            question = getattr(arguments, "question", "")
+            reply = await self._run(context, replace(call, argument_notes=notes), tool, arguments)
             outcome = "ok"
         except Exception as error:
             reply = Reply(_error_message(error))
@@ -112,14 +125,14 @@ class CallRunner:
                 size=size(reply.text),
                 hits=reply.hits,
                 datasets=reply.datasets,
+                question=self._text_for_log(context, question),
+                first_document=self._text_for_log(context, reply.first_document),
             )
             for listener in self.listeners:
                 listener(record)
         return types.CallToolResult(content=await self._content(context, reply), is_error=outcome == "failed")
 
-    async def _run(self, context: ServerRequestContext, call: Call, tool: Tool, raw_arguments: Json) -> Reply:
-        arguments, notes = tool.arguments.parse(raw_arguments)
-        call = replace(call, argument_notes=notes)
+    async def _run(self, context: ServerRequestContext, call: Call, tool: Tool, arguments: Arguments) -> Reply:
         with self.admit(context):
             if not tool.slow:
                 return await tool.run(call, arguments)
@@ -136,6 +149,10 @@ class CallRunner:
             data = base64.b64encode(reply.picture.data).decode()
             content.append(types.ImageContent(type="image", data=data, mime_type=reply.picture.media_type))
         return content
+
+    def _text_for_log(self, context: ServerRequestContext, text: str) -> str:
+        """Return the text with secrets masked, or an empty string unless MCP_LOG_QUESTIONS is set."""
+        return self.masker(context).mask_text(text) if self._settings.log_questions else ""
 
     def _caller_key(self, context: ServerRequestContext) -> str:
         """Return the caller's own RAGFlow key in passthrough mode, and an empty string in other modes."""

@@ -78,7 +78,10 @@ class Settings(BaseModel, frozen=True, validate_by_name=True, allow_inf_nan=Fals
         "MCP_ALLOWED_ORIGINS", (), "Comma-separated browser origins to accept besides loopback."
     )
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"] = _setting(
-        "LOG_LEVEL", "INFO", "The log goes to stderr. `INFO` writes one line per call, without the question."
+        "LOG_LEVEL", "INFO", "The log goes to stderr. `INFO` writes one line per call."
+    )
+    log_questions: bool = _setting(
+        "MCP_LOG_QUESTIONS", False, "Add the question and the first hit's document to a call's line in the log."
     )
     demo: bool = False
 

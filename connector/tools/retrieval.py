@@ -2,11 +2,9 @@
 
 from connector.call import Call
 from connector.models import Reply
-from connector.output import compact, formats, page
-from connector.output.budget import Budget
+from connector.output import search_result
 from connector.retrieval.arguments import SearchArguments
-from connector.retrieval.pipeline import Results, search
-from connector.tasks import in_thread
+from connector.retrieval.pipeline import search
 from connector.tools.base import READ_ONLY, Tool
 from connector.tools.browse import EVERYTHING, browse
 
@@ -15,18 +13,9 @@ async def retrieval(call: Call, arguments: SearchArguments) -> Reply:
     if arguments.question == EVERYTHING:
         return Reply(await browse(call, arguments))
     results = await search(call, arguments)
-    return Reply(await _write(call, results), hits=len(results.hits), datasets=len(results.datasets))
-
-
-async def _write(call: Call, results: Results) -> str:
-    format_name = results.arguments.format or call.settings.format
-    if format_name == "full":
-        return await page.write_full(call, results)
-    budget = Budget(results.arguments.max_bytes or call.settings.max_bytes)
-    # Choosing excerpts is CPU-bound, so it runs in a thread and does not block other calls.
-    if format_name == "compact":
-        return await in_thread(compact.write, call, results, budget)
-    return await in_thread(page.HitPage(call, results, formats.BUDGETED[format_name], budget).write)
+    page = await search_result.write(call, results)
+    first_document = results.hits[0].chunk.document_name if results.hits else ""
+    return Reply(page.text, hits=len(results.hits), datasets=len(results.datasets), first_document=first_document)
 
 
 TOOL = Tool(
