@@ -5,7 +5,7 @@ PARALLEL_PYTEST := "$(BIN)/pytest" -q -n auto --dist worksteal
 QUESTION ?= How often is the shaft seal replaced?
 RESEARCH ?= How often is the shaft seal replaced, how often are the bearings greased, and how soon must an alarm be acknowledged?
 
-.PHONY: demo research install test test-slow lint generate lock test-image registry test-live conformance soak bench bench-sync bench-code recall
+.PHONY: demo research install test test-slow lint generate lock test-image registry test-live conformance soak bench bench-sync bench-code bench-evaluate recall
 
 # From another folder, so that a .env meant for a real RAGFlow does not apply.
 demo: install
@@ -49,7 +49,7 @@ soak: $(VENV)/.dev
 bench: $(VENV)/.dev
 	"$(BIN)/python" -m bench $(ARGS)
 
-bench-sync bench-code: $(VENV)/.dev
+bench-sync bench-code bench-evaluate: $(VENV)/.dev
 	"$(BIN)/python" -m $(subst -,.,$@) $(ARGS)
 
 recall: $(VENV)/.dev

@@ -82,6 +82,12 @@ async def _run(flags: "Flags", settings: "Settings") -> int:
             _resume_gc()
             return 0 if await sync.run(Ragflow(connector, settings.api_key), flags.sync) else 1
 
+        if flags.evaluation:
+            from connector.cli import evaluate
+
+            _resume_gc()
+            return 0 if await evaluate.run(connector, flags.evaluation) else 1
+
         from connector.call import Call
         from connector.cli import doctor, search
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from bench import questions
-from bench.questions import QuestionSet, letters
+from bench.questions import QuestionSet
+from connector.evaluation.judge import comparable
 from connector.excerpts import passages, weights
 from connector.excerpts.scoring import Candidate, Scorer
 
@@ -58,9 +59,9 @@ def candidates(question_set: QuestionSet, question: str) -> list[Candidate]:
 
 def _answer_shares(text: str, answers: Sequence[str]) -> list[float]:
     """Return, for each passage of the text, the fraction of each answer that it contains, summed over the answers."""
-    parts = [letters(text[start:end]) for start, end in passages.split(text)]
+    parts = [comparable(text[start:end]) for start, end in passages.split(text)]
     shares = [0.0] * len(parts)
-    for answer in filter(None, map(letters, answers)):
+    for answer in filter(None, map(comparable, answers)):
         if (start := "".join(parts).find(answer)) >= 0:
             for index, end in enumerate(accumulate(map(len, parts))):
                 overlap = min(end, start + len(answer)) - max(end - len(parts[index]), start)

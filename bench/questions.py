@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +10,6 @@ from connector.models import Json
 
 WIDE = "threshold_0_of_126"  # The key of the longest recorded ranking, which has no similarity threshold.
 _CONTEXT_CHARACTERS = 150
-_TABLE_TAG = re.compile(r"</?(?:table|caption|thead|tbody|tr|th|td)\b[^>]*>")
-_NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
 class Question(NamedTuple):
@@ -44,7 +41,7 @@ def _read(file: Path) -> QuestionSet:
     questions = [
         Question(
             parts=item.get("parts") or [item["question"]],
-            answers=item["answers"],
+            answers=[_with_whole_numbers(answer, item.get("contexts", [])) for answer in item["answers"]],
             contexts=item.get("contexts") or [_with_context(answer, data) for answer in item["answers"]],
             kind="" if "split" in item else item.get("kind") or ("two-part" if item.get("parts") else "single"),
             split=item.get("split", ""),
@@ -56,6 +53,12 @@ def _read(file: Path) -> QuestionSet:
         for item in data["questions"]
     ]
     return QuestionSet(file.stem, questions, data.get("datasets") or [_only_dataset(data)])
+
+
+def _with_whole_numbers(answer: str, contexts: list[str]) -> str:
+    """Widen an answer that starts or ends inside a number, because the judge compares whole numbers."""
+    match = re.search(rf"[\d.,]*{re.escape(answer)}[\d.,]*", "\n".join(contexts))
+    return match[0] if match else answer
 
 
 def _with_context(answer: str, data: Json) -> str:
@@ -79,14 +82,3 @@ def _only_dataset(data: Json) -> Json:
         for question, hits in data["rankings"].items()
     }
     return {"name": "Documentation", "model": "recorded", "chunks": chunks, "rankings": {WIDE: ranking}}
-
-
-@cache
-def letters(text: str) -> str:
-    """Normalize text for matching answers: remove table tags, and keep only lowercase letters and digits."""
-    return _NOT_A_LETTER.sub("", _TABLE_TAG.sub("", text)).lower()
-
-
-def shows(texts: Sequence[str], spans: Iterable[str]) -> bool:
-    """Check that each span occurs in full in at least one of the texts."""
-    return all(any(letters(span) in letters(text) for text in texts) for span in spans)

@@ -19,11 +19,13 @@ from mcp import Client, StdioServerParameters
 from mcp.types import TextContent
 
 from bench import questions
-from bench.questions import Question, QuestionSet, letters, shows
-from connector.excerpts.excerpt import GAP
+from bench.questions import Question, QuestionSet
+from connector.evaluation import baseline
+from connector.evaluation.judge import comparable, shows
 from connector.models import Json
+from connector.ragflow import parse
+from connector.ragflow.search_route import DEFAULT_PAGE_SIZE
 from connector.retrieval.notes import ABSENT_TERM_PREFIX
-from connector.text import to_json
 
 OWN_REPLY = "ragflow"  # A pseudo-format for the baseline: RAGFlow's own reply, cut to the size budget.
 _WORK, _FACTS = "All work documents", "All short facts"
@@ -96,12 +98,9 @@ class Replay:
 
 def _own_reply(replay: Replay, item: Question, max_bytes: int) -> Result:
     """Return the hits of a default request, cut to `max_bytes`. Real rows have more fields, so fewer would fit."""
-    hits = [hit for part in item.parts for id in replay.datasets for hit in replay.hits(id, part, 0.2, 30)]
-    texts, room = [], max_bytes
-    for hit in sorted(hits, key=lambda hit: -hit["similarity"]):
-        texts.append(hit["content"].encode()[: max(room, 0)].decode(errors="ignore"))
-        room -= len(to_json(hit).encode())
-    return Result(texts)
+    options = baseline.DEFAULT_QUERY.similarity_threshold, DEFAULT_PAGE_SIZE
+    rows = [row for part in item.parts for id in replay.datasets for row in replay.hits(id, part, *options)]
+    return Result([hit.text for hit in baseline.first_bytes(map(parse.chunk, rows), max_bytes)])
 
 
 async def _search(client: Client, item: Question, format: str, max_bytes: int) -> Result:
@@ -133,17 +132,16 @@ def _checks(question_set: QuestionSet, item: Question, result: Result) -> Iterat
     if item.absent:
         yield "absent term named", item.absent in result.notes
         return
-    segments = [part for text in result.texts for part in text.split(GAP)]
-    yield "found", (is_found := shows(segments, item.answers))
-    yield "in context", shows(segments, [*item.answers, *item.contexts])
+    yield "found", (is_found := shows(result.texts, item.answers))
+    yield "in context", shows(result.texts, [*item.answers, *item.contexts])
     if is_found and result.dataset_names and item.document:
         yield "found under a doubting note", bool(_WARNING_NOTE.search(result.notes))
     if item.kind == "howto":
-        answer = letters(item.answers[0])
+        answer = comparable(item.answers[0])
         answering_datasets = [
             dataset["name"]
             for dataset in question_set.datasets
-            if any(answer in letters(chunk["content"]) for chunk in dataset["chunks"])
+            if any(answer in comparable(chunk["content"]) for chunk in dataset["chunks"])
         ]
         for name in result.dataset_names:
             yield "hits from the wrong dataset", name not in answering_datasets

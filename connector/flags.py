@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -12,14 +13,16 @@ from connector import __version__
 from connector.errors import SettingsError
 from connector.settings import VARIABLES
 
-_COMMANDS = ("search", "sync", "doctor")
+_COMMANDS = ("search", "sync", "eval", "doctor")
 _SEARCH_FLAGS = {"dataset_ids": "--dataset", "document_ids": "--document", "page": "--page", "page_size": "--page-size"}
-_SYNC_FLAGS = ("name", "link_base", "dry_run", "watch", "force")
+_COMMAND_FLAGS = {"sync": ("name", "link_base", "dry_run", "watch", "force"), "eval": ("min", "json", "compare")}
+_DEMO_QUESTIONS = Path(__file__).parent / "demo" / "questions.csv"
 _DESCRIPTION = """Search RAGFlow from an MCP client. With no command, start the server.
 
 commands:
   search QUESTION   print the hits for a question
   sync FOLDER       keep a dataset in sync with a folder
+  eval FILE         measure how often the search finds the answers to your questions
   doctor            check the settings and the connection to RAGFlow
 
 Each setting can also be given as the environment variable shown after its flag."""
@@ -37,14 +40,23 @@ class SyncFlags:
 
 
 @dataclass(frozen=True)
+class EvalFlags:
+    file: Path
+    min_percent: float
+    as_json: bool
+    compare: bool
+
+
+@dataclass(frozen=True)
 class Flags:
     """The parsed command line."""
 
-    command: str  # "serve", "search", "sync" or "doctor".
+    command: str  # "serve", "search", "sync", "eval" or "doctor".
     settings: dict[str, str]  # Keyed by the name of the environment variable.
     search: dict[str, Any]  # The arguments of the search tool.
     demo: str | None  # A folder, "" for the built-in sample, or None without --demo.
     sync: SyncFlags | None = None
+    evaluation: EvalFlags | None = None
 
 
 class _Parser(argparse.ArgumentParser):
@@ -62,7 +74,7 @@ def flag(variable: str) -> str:
 def parser() -> argparse.ArgumentParser:
     result = _Parser(
         "ragflow-mcp",
-        usage="%(prog)s [search QUESTION | sync FOLDER | doctor] [--demo [FOLDER]] [options]",
+        usage="%(prog)s [search QUESTION | sync FOLDER | eval FILE | doctor] [--demo [FOLDER]] [options]",
         description=_DESCRIPTION,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -96,10 +108,29 @@ def parser() -> argparse.ArgumentParser:
     sync.add_argument(
         "--force", action="store_true", help="delete even if a folder is empty, or most documents would be deleted"
     )
+    evaluation = result.add_argument_group(
+        "eval", "FILE is a CSV with the columns question, document or answer (or both), and optionally dataset"
+    )
+    evaluation.add_argument(
+        "--min", type=_percent, metavar="PERCENT", help="exit with status 1 if a smaller share of answers is found"
+    )
+    evaluation.add_argument("--json", action="store_true", help="print the report as JSON")
+    evaluation.add_argument(
+        "--compare", action="store_true", help="also measure with 16,000 bytes, and without the reranker if one is set"
+    )
     settings = result.add_argument_group("settings")
     for variable, field in VARIABLES.items():
         settings.add_argument(flag(variable), dest=variable, help=(field.description or "").replace("`", ""))
     return result
+
+
+def _percent(text: str) -> float:
+    """Parse a percentage. A fraction such as 0.8 is refused, because as a percentage it would pass almost any run."""
+    with suppress(ValueError):
+        number = float(text.removesuffix("%"))
+        if number == 0 or 1 <= number <= 100:
+            return number
+    raise argparse.ArgumentTypeError("give 0 or a percentage from 1 to 100, such as 80")
 
 
 def parse(argv: Sequence[str]) -> Flags:
@@ -114,18 +145,20 @@ def parse(argv: Sequence[str]) -> Flags:
         words, demo = ["search", demo], ""
     command, *rest = words or ["serve"]
     if words and (command not in _COMMANDS or (command == "doctor" and rest)):
-        argument_parser.error("The commands are search QUESTION, sync FOLDER and doctor")
+        argument_parser.error("The commands are search QUESTION, sync FOLDER, eval FILE and doctor")
     values = {name: value for name, value in vars(parsed).items() if value is not None and value is not False}
     sync = _sync_flags(argument_parser, parsed, rest) if command == "sync" else None
     if sync:
         values.pop("dataset_ids", None)
-    elif misplaced := [flag(name) for name in _SYNC_FLAGS if name in values]:
-        argument_parser.error(f"{misplaced[0]} belongs to the sync command")
+    for owner, names in _COMMAND_FLAGS.items():
+        if owner != command and (misplaced := [flag(name) for name in names if name in values]):
+            argument_parser.error(f"{misplaced[0]} belongs to the {owner} command")
     search = {name: values[name] for name in _SEARCH_FLAGS if name in values}
     if search and command != "search":
         argument_parser.error(f"{_SEARCH_FLAGS[next(iter(search))]} belongs to the search command")
     settings = {name: values[name] for name in VARIABLES if name in values}
-    return Flags(command, settings, {"question": " ".join(rest), **search}, demo, sync)
+    evaluation = _eval_flags(argument_parser, parsed, rest) if command == "eval" else None
+    return Flags(command, settings, {"question": " ".join(rest), **search}, demo, sync, evaluation)
 
 
 def _sync_flags(argument_parser: argparse.ArgumentParser, parsed: argparse.Namespace, folders: list[str]) -> SyncFlags:
@@ -142,8 +175,16 @@ def _sync_flags(argument_parser: argparse.ArgumentParser, parsed: argparse.Names
     return SyncFlags(Path(folders[0]), dataset, parsed.link_base, parsed.dry_run, parsed.watch, parsed.force, name)
 
 
+def _eval_flags(argument_parser: argparse.ArgumentParser, parsed: argparse.Namespace, files: list[str]) -> EvalFlags:
+    if not files and parsed.demo == "":
+        files = [str(_DEMO_QUESTIONS)]
+    if len(files) != 1 or not files[0]:
+        argument_parser.error("eval takes one FILE of questions. For an example, run ragflow-mcp eval --demo")
+    return EvalFlags(Path(files[0]), parsed.min or 0, parsed.json, parsed.compare)
+
+
 def _disambiguate_demo(argument_parser: argparse.ArgumentParser, argv: list[str]) -> list[str]:
-    """Replace `--demo` with `--demo=` if the next word is the command or a part of the question.
+    """Replace `--demo` with `--demo=` if the next word is the command, a part of the question, or the file for eval.
 
     Otherwise argparse would take that word as the demo's folder.
     """
@@ -155,6 +196,7 @@ def _disambiguate_demo(argument_parser: argparse.ArgumentParser, argv: list[str]
     is_command = not words_before and following in _COMMANDS
     looks_like_path = re.search(r"^[.~]|[/\\]", following) and " " not in following
     is_folder = os.path.isdir(following) or looks_like_path
-    if is_command or (words_before == ["search"] and not is_folder):
+    is_question_file = words_before == ["eval"] and not os.path.isdir(following)
+    if is_command or is_question_file or (words_before == ["search"] and not is_folder):
         argv[index] = "--demo="
     return argv

@@ -47,6 +47,10 @@ SOURCE_FILES = 10_000  # Per call.
 SOURCE_BYTES = 32 * MIB  # Per call.
 SOURCE_TOKENS = 5_000_000  # Per call, and in the cache. A parsed token takes up to 50 bytes of memory.
 
+# A file of questions for the eval command.
+EVAL_QUESTIONS = 10_000
+EVAL_FILE_BYTES = 10_000_000
+
 LISTED_ROWS = 200_000  # In one list of datasets or documents.
 
 # These two limits and BODIES_BYTES apply to one key. All keys together can use twice as much: see server/quota.py.

@@ -1,1 +1,1 @@
-"""The `search`, `sync` and `doctor` commands, and the container's health check."""
+"""The `search`, `sync`, `eval` and `doctor` commands, and the container's health check."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Never
 
 from tqdm import tqdm
 
+from connector.cli.progress import progress_bar
 from connector.errors import ConnectorError, KeyRejected, SettingsError
 from connector.flags import SyncFlags
 from connector.ragflow import Ragflow
@@ -34,15 +34,13 @@ class _ConsoleProgress(Progress):
         self._total = self._remaining = 0
         self._sent: set[str] = set()
         self._deleted: set[str] = set()
-        # tqdm's default lock is a multiprocessing semaphore, which would leak because the process exits abruptly.
-        tqdm.set_lock(threading.RLock())
         self._log_task = None if sys.stderr.isatty() else asyncio.create_task(self._log_progress())
 
     def remaining(self, files: int) -> None:
         self._remaining = files
         if self._bar is None and files:
             self._total = files
-            self._bar = tqdm(total=files, desc="Syncing", unit="file", leave=False, disable=None)
+            self._bar = progress_bar("Syncing", files, "file")
         if self._bar is not None:
             self._bar.n = max(self._total - files, 0)
             self._bar.set_postfix_str("parsing")

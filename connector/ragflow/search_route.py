@@ -22,6 +22,7 @@ _MAX_CANDIDATES = 1000  # From 0.27.1, RAGFlow ranks as many candidates as we as
 _FALLBACK_SIZES = (16, 8, 2)  # Tried in turn if a reply is too large. RAGFlow mishandles a page size of 1.
 _UNREACHABLE = Window([], full=True)  # More hits may exist, but we cannot fetch them.
 
+DEFAULT_PAGE_SIZE = 30
 LATER_PAGES = _MAX_CANDIDATES // ROWS_PER_PAGE - 1  # The most pages that can follow the wide window.
 
 
@@ -31,6 +32,12 @@ async def retrieve(caller: Caller, query: Query, wide: bool, limit: int = limits
         return await (_wide_window if wide else _first_window)(caller, query, limit)
     except TooLarge:
         return _UNREACHABLE if wide else await _smaller_window(caller, query, limit)
+
+
+async def retrieve_default_page(caller: Caller, query: Query) -> Window:
+    """Fetch the page that RAGFlow returns by default. A reranker needs a page size that divides the candidates."""
+    size = _DEFAULT_CANDIDATES // 2 if query.rerank_id else DEFAULT_PAGE_SIZE
+    return await _request(caller, query, size, _DEFAULT_CANDIDATES, limits.HITS_BYTES)
 
 
 def has_next_page(window: Window, page: int) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from connector.call import Call
 from connector.errors import Missing, Refused
-from connector.models import Dataset, Query, without_outline
+from connector.models import Chunk, Dataset, Query, without_outline
 from connector.retrieval.arguments import DEFAULT_THRESHOLD, SearchArguments
 from connector.retrieval.collect import Ranker, Ranking
 from connector.retrieval.fetch import group_queries
@@ -28,6 +28,9 @@ class Results:
     partial: bool  # The requests for some datasets or questions failed.
     doubtful: bool  # The result is poor in a way that a stale cache could explain.
     neighborhoods: Sequence[Neighborhood] = ()  # One for each hit.
+    # The eval command uses these two fields to explain a miss.
+    ranked: Sequence[Hit] = ()  # All ranked hits, from the first page on.
+    below_threshold: Sequence[Chunk] = ()
 
     @property
     def first_rank(self) -> int:
@@ -81,6 +84,8 @@ async def _search_once(call: Call, arguments: SearchArguments, ranker: Ranker) -
         partial=bool(ranking.failures),
         doubtful=ranking.is_weak or bool(missing) or bool(selection.skipped and arguments.names_its_scope),
         neighborhoods=neighborhoods,
+        ranked=ranking.hits,
+        below_threshold=[chunk for question in ranking.by_question.values() for chunk in question.below_threshold],
     )
 
 

@@ -40,6 +40,7 @@ class QuestionRanking(NamedTuple):
     absent: list[str]  # The question's distinctive terms that none of RAGFlow's hits contains.
     shares_no_word: bool  # No hit contains a word of the question, and RAGFlow scores none highly.
     is_weak: bool  # No hit passed the default threshold, so `hits` has the best few below it.
+    below_threshold: list[Chunk]  # RAGFlow's hits that are not in `hits`.
 
 
 @dataclass(eq=False)
@@ -79,10 +80,13 @@ def rank_hits(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_
 
     kept = list(filter(is_kept, scored))
     is_weak = bool(scored) and not kept and not is_strict
+    if is_weak:
+        kept = scored[:_WEAK_HITS]
     hits = [
         Hit(hit.chunk, {query.question: rank}, {query.question: hit.passages}, hit.is_pinned or rank == 1, hit.copies)
-        for rank, hit in enumerate(scored[:_WEAK_HITS] if is_weak else kept, 1)
+        for rank, hit in enumerate(kept, 1)
     ]
+    below_threshold = [chunk for hit in scored if hit not in kept for chunk in (hit.chunk, *hit.copies)]
 
     words = "".join(scorer.searchable_hits)
     file_names = "\n".join({hit.document_name for hit in candidates})
@@ -90,7 +94,7 @@ def rank_hits(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_
     absent = absent_terms(query.question, scorer.terms, literals, found, words, file_names)
     has_no_term = bool(scorer.terms.stems) and not any(stem in words for stem in scorer.terms.stems)
     shares_no_word = has_no_term and all(hit.chunk.similarity < _HIGH_SIMILARITY for hit in hits)
-    return QuestionRanking(hits, absent, shares_no_word, is_weak)
+    return QuestionRanking(hits, absent, shares_no_word, is_weak, below_threshold)
 
 
 def _rank_by_probability(hits: list[_ScoredHit], leaders: list[int]) -> list[_ScoredHit]:

@@ -9,7 +9,7 @@ from connector.scope import names
 from connector.tasks import outcome
 from connector.text import clip, quote, some
 
-_OFF = "none"
+OFF = "none"
 _UNKNOWN_MODEL = re.compile("LookupError|not found|not authorized|is disabled|not exist", re.IGNORECASE)
 _ID_FORMAT_HINT = (
     "Write rerank_id or RAGFLOW_RERANK_ID as name@Provider, like BAAI/bge-reranker-v2-m3@SILICONFLOW. "
@@ -19,7 +19,7 @@ _ID_FORMAT_HINT = (
 
 async def resolve(call: Call, name: str) -> str:
     """Return the reranker id to send. A short name is completed if RAGFlow lists its models, and otherwise kept."""
-    if name.lower() == _OFF:
+    if name.lower() == OFF:
         return ""
     if name.count("@") == 1:
         return await _with_instance(call, name)
@@ -47,7 +47,7 @@ async def explain(call: Call, rerank_id: str, error: ConnectorError) -> Connecto
     if rerank_id and isinstance(error, TimedOut):
         return Unavailable(
             f"RAGFlow did not answer in time while the reranker {quote(rerank_id)} was on. To search without the "
-            f'reranker, pass rerank_id="{_OFF}", or unset RAGFLOW_RERANK_ID. If it is only slow, raise RAGFLOW_TIMEOUT.'
+            f'reranker, pass rerank_id="{OFF}", or unset RAGFLOW_RERANK_ID. If it is only slow, raise RAGFLOW_TIMEOUT.'
         )
     if not rerank_id or not isinstance(error, ModelFailed):
         return error
@@ -55,7 +55,7 @@ async def explain(call: Call, rerank_id: str, error: ConnectorError) -> Connecto
         known = await outcome(call.ragflow.rerankers())
         advice = _choices(known) if isinstance(known, list) and known else _ID_FORMAT_HINT
     else:
-        advice = f'To search without it, pass rerank_id="{_OFF}".'
+        advice = f'To search without it, pass rerank_id="{OFF}".'
     return ModelFailed(f"{clip(str(error), 600)} The reranker was {quote(rerank_id)}. {advice}")
 
 
@@ -64,7 +64,7 @@ def fallback_note(rerank_id: str, error: ConnectorError) -> str:
     detail = quote(error.reply.message or str(error), 200)
     return (
         f"These hits are not reranked, because {quote(rerank_id)} failed: {detail}. "
-        f'To skip the reranker, pass rerank_id="{_OFF}".'
+        f'To skip the reranker, pass rerank_id="{OFF}".'
     )
 
 
