@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 _COLUMNS = ("question", "document", "answer", "dataset")
 _DELIMITERS = ",;\t"
-_HEADER_SEARCH_ROWS = 100
+_HEADER_SEARCH_CHARACTERS = 100_000  # Below the largest cell that `csv` reads, so a wrong delimiter raises no error.
 _PATH_BYTES = 300
 _HEADER_ADVICE = "The header needs a question column, and a document or an answer column."
 
@@ -108,7 +108,7 @@ def _find_header(text: str) -> _Header:
     candidates = [
         _Header(number, delimiter, cells)
         for delimiter in _DELIMITERS
-        for number, cells in islice(_rows(text, delimiter, strict=False), _HEADER_SEARCH_ROWS)
+        for number, cells in _rows(text[:_HEADER_SEARCH_CHARACTERS], delimiter, strict=False)
     ]
     if not candidates:
         raise ValueError(f"The file is empty. {_HEADER_ADVICE}")

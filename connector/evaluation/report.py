@@ -20,13 +20,14 @@ def write(summary: Json) -> str:
 
 def _table(summary: Json) -> list[str]:
     judged = summary["questions"] - len(summary["errors"])
-    title = f"{count(summary['questions'], 'question')}, in the format {summary['format']}."
+    questions = count(summary["questions"], "question")
+    if not judged:
+        return [f"{questions} failed, so there are no figures."]
+    title = f"{questions}, {summary['concurrency']} at a time, in the format {summary['format']}."
     if summary["format"] == "full":
         title += " This format has no size limit, so the bytes apply only to RAGFlow's own reply."
     if summary["errors"]:
         title += f" The figures leave out {len(summary['errors'])} that failed."
-    if not judged:
-        return [f"{count(summary['questions'], 'question')} failed, so there are no figures."]
 
     rows = [["Settings", "Found", "In RAGFlow's own reply", "Median time"]]
     rows += [
@@ -56,9 +57,9 @@ def _misses(summary: Json) -> Iterator[list[str]]:
         if misses := [miss for miss in summary["misses"] if miss["cause"] == cause]:
             lines = [f"Missed, {cause}: {count(len(misses), 'question')}"]
             for miss in misses:
-                found_with = [f" Found with {_settings(other, summary)}." for other in miss.get("found_with", ())]
                 lines.append(f"  Row {miss['row']}: {quote(miss['question'], _QUESTION_BYTES)}")
-                lines.append(f"    {one_line(miss['detail'])}{''.join(found_with)}")
+                lines.append(f"    {one_line(miss['detail'])}")
+                lines += [f"    Found with {_settings(other, summary)}." for other in miss.get("found_with", ())]
             advice = textwrap.fill(f"Next step: {next_step}", _LINE_WIDTH)
             yield [*lines, advice]
 

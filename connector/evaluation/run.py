@@ -2,8 +2,10 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from connector.call import Call
@@ -39,17 +41,20 @@ class Verdict(NamedTuple):
 
 
 Verdicts = dict[Configuration, Verdict]
+# The documents that a question's `document` names, or the reason why there are none.
+_Lookup = list[Document] | Miss | ConnectorError
 
 
 class Evaluation(NamedTuple):
     configurations: list[Configuration]  # The first has the user's own settings.
-    outcomes: dict[Question, Verdicts | ConnectorError]
+    verdicts: dict[Question, Verdicts]
+    errors: dict[Question, ConnectorError]  # These questions have no verdicts.
 
 
 async def evaluate(
-    connector: Connector, questions: Sequence[Question], compare: bool, on_question_done: Callable[[], object]
+    connector: Connector, questions: Sequence[Question], compare: bool, on_progress: Callable[[int], None]
 ) -> Evaluation:
-    """Run the questions concurrently. If any request for a question fails, its outcome is that error."""
+    """Run the questions concurrently. After each search, call `on_progress` with the total number of searches."""
     settings = connector.settings
     call = Call(Ragflow(connector, settings.api_key), settings)  # Long lists may take longer than one tool call.
     try:
@@ -58,80 +63,82 @@ async def evaluate(
     except SettingsError:
         raise
     except ConnectorError as error:
-        return Evaluation([Configuration(settings.max_bytes, "")], dict.fromkeys(questions, error))
+        return Evaluation([Configuration(settings.max_bytes, settings.rerank_id)], {}, dict.fromkeys(questions, error))
 
     compared = [configured._replace(max_bytes=_COMPARED_BYTES), configured._replace(rerank_id="")] if compare else []
     configurations = list(dict.fromkeys([configured, *compared]))
-    documents = await _expected_documents(call, questions)
-    outcomes: dict[Question, Verdicts | ConnectorError] = {}
-    remaining = iter(questions)
+    # Each reranker setting gets its own pass, so that a slow reranker does not add to the times without a reranker.
+    passes = [list(group) for _, group in groupby(configurations, attrgetter("rerank_id"))]
+    lookups = await _look_up_documents(call, questions)
+    verdicts: dict[Question, Verdicts] = {question: {} for question in questions}
+    errors = {}
 
-    async def worker() -> None:
+    async def worker(remaining: Iterator[Question], group: list[Configuration]) -> None:
         for question in remaining:
-            found = documents.get(question, [])
-            if isinstance(found, list):
-                outcomes[question] = await outcome(_judge(connector, question, found, configurations))
-            elif isinstance(found, Miss):
-                outcomes[question] = dict.fromkeys(configurations, Verdict(found, False, None))
-            else:
-                outcomes[question] = found
-            on_question_done()
+            try:
+                verdicts[question] |= await _judge(connector, question, lookups.get(question, []), group)
+            except ConnectorError as error:
+                errors[question] = error.with_traceback(None)  # The traceback would keep the hits in memory.
+            on_progress(len(passes) * len(questions))
 
-    await together(worker() for _ in questions[: settings.max_connections])
-    return Evaluation(configurations, {question: outcomes[question] for question in questions})
+    for group in passes:
+        remaining = iter(questions)
+        await together(worker(remaining, group) for _ in questions[: settings.max_connections])
+    judged = {question: verdicts[question] for question in questions if question not in errors}
+    return Evaluation(configurations, judged, dict(sorted(errors.items())))
 
 
-async def _expected_documents(
-    call: Call, questions: Sequence[Question]
-) -> dict[Question, list[Document] | Miss | ConnectorError]:
+async def _look_up_documents(call: Call, questions: Sequence[Question]) -> dict[Question, _Lookup]:
     """Look up the `document` of each question that has one, in the datasets that the question searches."""
     by_dataset = defaultdict[str, list[Question]](list)
     for question in questions:
         if question.document:
             by_dataset[question.dataset].append(question)
 
-    found: dict[Question, list[Document] | Miss | ConnectorError] = {}
+    lookups: dict[Question, _Lookup] = {}
     for group in by_dataset.values():
         try:
             documents = await resolve.all_documents(call, await resolve.datasets(call, group[0].dataset_ids))
         except ConnectorError as error:
-            found |= dict.fromkeys(group, error)
+            lookups |= dict.fromkeys(group, error)
             continue
         by_name = {name: await _select(name, documents) for name in {question.document for question in group}}
-        found |= {question: by_name[question.document] for question in group}
-    return found
+        lookups |= {question: by_name[question.document] for question in group}
+    return lookups
 
 
-async def _select(name: str, documents: Sequence[Document]) -> list[Document] | Miss | ConnectorError:
+async def _select(name: str, documents: Sequence[Document]) -> _Lookup:
     selected = await outcome(resolve.select_documents([name], documents))
     return Miss(Cause.NO_DOCUMENT, str(selected)) if isinstance(selected, Missing) else selected
 
 
 async def _judge(
-    connector: Connector, question: Question, documents: list[Document], configurations: Sequence[Configuration]
+    connector: Connector, question: Question, documents: _Lookup, configurations: Sequence[Configuration]
 ) -> Verdicts:
-    """Search once with each reranker setting. Configurations that differ only in their budget share the search."""
-    settings = connector.settings
+    """Search once, and judge the result in each of the configurations, which differ only in their budget."""
+    if isinstance(documents, ConnectorError):
+        raise documents
+    if isinstance(documents, Miss):
+        return dict.fromkeys(configurations, Verdict(documents, found_by_baseline=False, seconds=None))
+
+    settings, rerank_id = connector.settings, configurations[0].rerank_id
+    started = time.monotonic()
+    call = Call(Ragflow.for_one_call(connector, settings.api_key), settings)
+    results = await _search(call, question, rerank_id)
+    search_seconds = time.monotonic() - started
+
+    ragflow = Ragflow.for_one_call(connector, settings.api_key)  # The baseline has its own deadline.
+    baseline_hits = await baseline.fetch(ragflow, question.text, list(results.datasets.values()), rerank_id)
+
     expected = Expectation(question.answer, frozenset(document.id for document in documents))
     verdicts = {}
-    for rerank_id in dict.fromkeys(configuration.rerank_id for configuration in configurations):
+    for configuration in configurations:
         started = time.monotonic()
-        call = Call(Ragflow.for_one_call(connector, settings.api_key), settings)
-        results = await _search(call, question, rerank_id)
-        search_seconds = time.monotonic() - started
-
-        baseline_ragflow = Ragflow.for_one_call(connector, settings.api_key)
-        baseline_hits = await baseline.fetch(baseline_ragflow, question.text, [*results.datasets.values()], rerank_id)
-
-        for configuration in configurations:
-            if configuration.rerank_id == rerank_id:
-                started = time.monotonic()
-                arguments = results.arguments.model_copy(update={"max_bytes": configuration.max_bytes})
-                page = await search_result.write(call, replace(results, arguments=arguments))
-                seconds = search_seconds + time.monotonic() - started
-                found_by_baseline = expected.is_met_by(baseline.first_bytes(baseline_hits, configuration.max_bytes))
-                miss = find_miss(expected, documents, results, page)
-                verdicts[configuration] = Verdict(miss, found_by_baseline, seconds)
+        arguments = results.arguments.model_copy(update={"max_bytes": configuration.max_bytes})
+        page = await search_result.write(call, replace(results, arguments=arguments))
+        seconds = search_seconds + time.monotonic() - started
+        found_by_baseline = expected.is_met_by(baseline.first_bytes(baseline_hits, configuration.max_bytes))
+        verdicts[configuration] = Verdict(find_miss(expected, documents, results, page), found_by_baseline, seconds)
     return verdicts
 
 

@@ -2,7 +2,6 @@
 
 from statistics import median
 
-from connector.errors import ConnectorError
 from connector.evaluation.misses import NEXT_STEPS
 from connector.evaluation.run import Configuration, Evaluation, Verdict
 from connector.models import Json
@@ -14,25 +13,26 @@ def summarize(evaluation: Evaluation, settings: Settings, compare: bool) -> Json
     """Return the figures, misses and errors. Questions with an error are left out of every figure."""
     mask = Masker(settings).mask_text
     configured = evaluation.configurations[0]
-    judged, misses, errors = [], [], []
-    for question, verdicts in evaluation.outcomes.items():
-        row = {"row": question.row, "question": mask(question.text)}
-        if isinstance(verdicts, ConnectorError):
-            errors.append(row | {"error": mask(str(verdicts))})
-            continue
-        judged.append(verdicts)
+    misses = []
+    for question, verdicts in evaluation.verdicts.items():
         if miss := verdicts[configured].miss:
-            row |= {"cause": miss.cause.value, "detail": mask(miss.detail), "next_step": NEXT_STEPS[miss.cause]}
+            row: Json = {"row": question.row, "question": mask(question.text), "cause": miss.cause.value}
+            row |= {"detail": mask(miss.detail), "next_step": NEXT_STEPS[miss.cause]}
             if compare:
                 row["found_with"] = [other._asdict() for other, verdict in verdicts.items() if not verdict.miss]
             misses.append(row)
-
+    errors = [
+        {"row": question.row, "question": mask(question.text), "error": mask(str(error))}
+        for question, error in evaluation.errors.items()
+    ]
     figures = [
-        _figures(configuration, [verdicts[configuration] for verdicts in judged])
+        _figures(configuration, [verdicts[configuration] for verdicts in evaluation.verdicts.values()])
         for configuration in evaluation.configurations
     ]
+    questions = len(evaluation.verdicts) + len(errors)
     return {
-        "questions": len(evaluation.outcomes),
+        "questions": questions,
+        "concurrency": min(questions, settings.max_connections),
         "format": settings.format,
         **figures[0],
         **({"comparison": figures} if compare else {}),

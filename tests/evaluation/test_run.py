@@ -74,11 +74,14 @@ async def test_the_text_report_groups_the_misses_and_gives_each_cause_a_next_ste
     add_manuals(backend)
     _, text = await run_eval(backend, [*ONE_OF_EACH, "valve\x1b[2J,,a year,Nowhere"], "--compare", as_json=False)
     lines = [" ".join(line.split()) for line in text.splitlines()]
-    assert lines[0] == "6 questions, in the format json. The figures leave out 1 that failed."
+    assert lines[0] == "6 questions, 6 at a time, in the format json. The figures leave out 1 that failed."
     assert lines[3].startswith("8,000 bytes 1 of 5 (20%) 2 of 5 (40%)")
     assert lines[4].startswith("16,000 bytes 2 of 5 (40%) 3 of 5 (60%)")
     assert text.count("Next step: ") == 4
-    assert "  Row 6: “motor noise”\n    It is in hit 1, but did not fit in the result. Found with 16,000 bytes." in text
+    assert (
+        "  Row 6: “motor noise”\n    It is in hit 1, but did not fit in the result.\n    Found with 16,000 bytes."
+        in text
+    )
     assert "Error in row 7\n  No dataset has the name or id “Nowhere”." in text
 
 

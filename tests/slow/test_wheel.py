@@ -17,12 +17,15 @@ async def test_the_wheel_runs_outside_the_checkout(tmp_path):
     )
     assert (status, out[:15]) == (0, "1. tern-pump.md")
     assert str(ROOT / "connector") not in err
+    status, out, _ = await run("eval", "--demo", env={"PYTHONPATH": str(site)}, cwd=tmp_path)
+    assert (status, out[:12]) == (0, "12 questions")
 
 
-async def test_the_demo_backend_is_imported_only_when_asked_for():
+async def test_the_demo_backend_and_eval_are_imported_only_when_asked_for():
     _, _, err = await run(env={"PYTHONVERBOSE": "1"})
     assert "connector.server.stdio" in err
     assert "connector.demo" not in err
+    assert "connector.evaluation" not in err
 
 
 async def test_the_example_client_prints_a_search():
