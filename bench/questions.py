@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from connector.models import Json
+from connector.text import UNSPACED_SCRIPTS
 
 WIDE = "threshold_0_of_126"  # The key of the longest recorded ranking, which has no similarity threshold.
 _CONTEXT_CHARACTERS = 150
@@ -41,7 +42,7 @@ def _read(file: Path) -> QuestionSet:
     questions = [
         Question(
             parts=item.get("parts") or [item["question"]],
-            answers=[_with_whole_numbers(answer, item.get("contexts", [])) for answer in item["answers"]],
+            answers=[_with_whole_words(answer, item.get("contexts", [])) for answer in item["answers"]],
             contexts=item.get("contexts") or [_with_context(answer, data) for answer in item["answers"]],
             kind="" if "split" in item else item.get("kind") or ("two-part" if item.get("parts") else "single"),
             split=item.get("split", ""),
@@ -55,9 +56,10 @@ def _read(file: Path) -> QuestionSet:
     return QuestionSet(file.stem, questions, data.get("datasets") or [_only_dataset(data)])
 
 
-def _with_whole_numbers(answer: str, contexts: list[str]) -> str:
-    """Widen an answer that starts or ends inside a number, because the judge compares whole numbers."""
-    match = re.search(rf"[\d.,]*{re.escape(answer)}[\d.,]*", "\n".join(contexts))
+def _with_whole_words(answer: str, contexts: list[str]) -> str:
+    """Widen an answer that starts or ends inside a word or number, because the judge compares whole words."""
+    rest_of_word = rf"(?:[^\W_{UNSPACED_SCRIPTS}]|[.,])*"
+    match = re.search(rest_of_word + re.escape(answer) + rest_of_word, "\n".join(contexts))
     return match[0] if match else answer
 
 

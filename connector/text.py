@@ -15,8 +15,8 @@ to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _MIN_CONFIDENCE = 0.1  # Below this confidence, the file is usually Western text with a few accents or symbols.
 _NORMALIZATION_BLOCK = 500  # In characters.
 _WHITESPACE_AND_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
-_BIGRAM_SCRIPTS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Japanese, Chinese, Korean.
-_WORDS = re.compile(rf"([{_BIGRAM_SCRIPTS}]+)|([^\W_{_BIGRAM_SCRIPTS}]+)")
+UNSPACED_SCRIPTS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Japanese, Chinese, Korean.
+_WORDS = re.compile(rf"([{UNSPACED_SCRIPTS}]+)|([^\W_{UNSPACED_SCRIPTS}]+)")
 _STOP_WORDS = frozenset(
     """a about after an and any are as at be been but by can could did do does for from get had has have how i if in
     into is it its me my no not of on or s should so t than that the their them then there they this to too use was we

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 
 from connector.call import DEMO_NOTE
 from connector.cli.progress import progress_bar
@@ -24,7 +25,8 @@ async def run(connector: Connector, flags: EvalFlags) -> bool:
 
         evaluation = await evaluate(connector, questions, flags.compare, advance)
     summary = summarize(evaluation, connector.settings, flags.compare)
-    print(json.dumps(summary, indent=2) if flags.as_json else report.write(summary), flush=True)
+    with suppress(BrokenPipeError):  # The exit status must be right in `ragflow-mcp eval ... | head` too.
+        print(json.dumps(summary, indent=2) if flags.as_json else report.write(summary), flush=True)
     if connector.settings.demo:
         print(f"\n{DEMO_NOTE}", file=sys.stderr)
     if evaluation.verdicts and any(isinstance(error, Unavailable) for error in evaluation.errors.values()):

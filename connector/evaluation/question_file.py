@@ -12,7 +12,7 @@ from connector import limits
 from connector.errors import ArgumentError, SettingsError
 from connector.evaluation.judge import comparable
 from connector.retrieval.arguments import SearchArguments
-from connector.text import decode, fold, one_line, quote, some
+from connector.text import decode, one_line, quote, some
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +20,7 @@ _COLUMNS = ("question", "document", "answer", "dataset")
 _DELIMITERS = ",;\t"
 _HEADER_SEARCH_CHARACTERS = 100_000  # Below the largest cell that `csv` reads, so a wrong delimiter raises no error.
 _PATH_BYTES = 300
+_SHORT_ANSWER_BYTES = 4  # "Yes" and "15" are shorter.
 _HEADER_ADVICE = "The header needs a question column, and a document or an answer column."
 
 
@@ -39,11 +40,6 @@ class _Header(NamedTuple):
     row: int
     delimiter: str
     cells: list[str]
-
-    @property
-    def columns(self) -> list[str]:
-        """The names of the columns, in lower case and in the singular."""
-        return [fold(cell).removesuffix("s") for cell in self.cells]
 
 
 def read(path: Path) -> list[Question]:
@@ -70,22 +66,25 @@ def _read_text(path: Path) -> str:
 
 def _parse(text: str) -> list[Question]:
     header = _find_header(text)
-    _check_header(header)
+    columns = _column_names(header.cells)
     rows = list(islice(_rows_below(header, text), limits.EVAL_QUESTIONS + 1))
     if len(rows) > limits.EVAL_QUESTIONS:
         raise ValueError(f"The file is over the limit of {limits.EVAL_QUESTIONS:,} rows. Split the file.")
     if not rows:
         raise ValueError("The file has no questions. Add a row for each question below the header.")
-    # Some programs end every row with a delimiter. If only some rows are too long, their cells have shifted.
-    width = max(len(header.cells), min(len(cells) for _, cells in rows))
-    for number, cells in rows:
-        if len(cells) > width or any(cells[len(header.cells) :]):
-            raise ValueError(
-                f"Row {number} has more cells than the header. "
-                f"Put double quotes around any text that contains {header.delimiter!r}."
-            )
-    columns = header.columns
-    return [_question(number, dict(zip(columns, cells, strict=False))) for number, cells in rows]
+    questions = [_question(number, dict(zip(columns, cells, strict=False))) for number, cells in rows]
+
+    filled = sorted({index for _, cells in rows for index, cell in enumerate(cells) if cell})
+    ignored = [
+        quote(header.cells[index] or f"column {index + 1}") for index in filled if columns[index] not in _COLUMNS
+    ]
+    if ignored:
+        logger.warning("These columns are ignored: %s. The known columns are %s.", some(ignored), some(_COLUMNS))
+    if short := [
+        str(question.row) for question in questions if 0 < len(question.answer.encode()) < _SHORT_ANSWER_BYTES
+    ]:
+        logger.warning("A very short answer can be found by chance. Copy a phrase in these rows: %s.", some(short))
+    return questions
 
 
 def _rows(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -103,40 +102,54 @@ def _rows(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[s
         ) from None
 
 
+def _column_names(cells: Sequence[str]) -> list[str]:
+    """Return the cells as column names: in lower case, without punctuation, and in the singular."""
+    return [comparable(cell).removesuffix("s") for cell in cells]
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    names = _column_names(cells)
+    return "question" in names and ("document" in names or "answer" in names)
+
+
 def _find_header(text: str) -> _Header:
-    """Return the first row that names the most known columns, with the delimiter that separates those names."""
-    candidates = [
+    """Return the first row that has the required columns with any of the delimiters."""
+    candidates = sorted(
         _Header(number, delimiter, cells)
         for delimiter in _DELIMITERS
         for number, cells in _rows(text[:_HEADER_SEARCH_CHARACTERS], delimiter, strict=False)
-    ]
-    if not candidates:
-        raise ValueError(f"The file is empty. {_HEADER_ADVICE}")
-    return max(candidates, key=lambda header: (len(set(header.columns) & set(_COLUMNS)), -header.row))
-
-
-def _check_header(header: _Header) -> None:
-    columns = header.columns
-    found = f"Row {header.row} has {_quoted(header.cells)}."
-    if "question" not in columns:
-        raise ValueError(f"There is no question column. {found} {_HEADER_ADVICE}")
-    if "document" not in columns and "answer" not in columns:
-        raise ValueError(f"There is no document or answer column. {found} {_HEADER_ADVICE}")
+    )
+    header = next((candidate for candidate in candidates if _is_header(candidate.cells)), None)
+    if header is None:
+        raise ValueError(f"{_describe_missing_column(candidates)} {_HEADER_ADVICE}")
     for name in _COLUMNS:
-        if columns.count(name) > 1:
+        if _column_names(header.cells).count(name) > 1:
             raise ValueError(f"There is more than one {name} column. Rename or delete the others.")
-    if unused := [cell for cell, name in zip(header.cells, columns, strict=True) if cell and name not in _COLUMNS]:
-        logger.warning("These columns are ignored: %s. The known columns are %s.", _quoted(unused), some(_COLUMNS))
+    return header
 
 
-def _quoted(cells: Sequence[str]) -> str:
-    return some([quote(cell) for cell in cells if cell])
+def _describe_missing_column(candidates: Sequence[_Header]) -> str:
+    if not candidates:
+        return "The file is empty."
+    closest = max(candidates, key=lambda row: (len(set(_column_names(row.cells)) & set(_COLUMNS)), len(row.cells)))
+    missing = "document or answer" if "question" in _column_names(closest.cells) else "question"
+    return f"There is no {missing} column. Row {closest.row} has {some([quote(cell) for cell in closest.cells])}."
 
 
 def _rows_below(header: _Header, text: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield the rows of questions. The header is skipped where it repeats, as it does in joined files."""
+    """Yield the rows of questions. The header may repeat, as it does in joined files."""
     for number, cells in _rows(text, header.delimiter, strict=True):
-        if number > header.row and cells != header.cells:
+        if number <= header.row:
+            continue
+        if _is_header(cells):
+            if _column_names(cells) != _column_names(header.cells):
+                raise ValueError(f"Row {number} is a second header, unlike row {header.row}. Keep only one header.")
+        elif len(cells) > len(header.cells):
+            raise ValueError(
+                f"Row {number} has more cells than the header. Remove any {header.delimiter!r} at the end of the row, "
+                "and put double quotes around text that contains that character."
+            )
+        else:
             yield number, cells
 
 

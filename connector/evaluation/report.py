@@ -4,7 +4,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 
-from connector.evaluation.misses import NEXT_STEPS
+from connector.evaluation.misses import Cause
 from connector.models import Json
 from connector.text import count, one_line, quote, some
 
@@ -53,14 +53,14 @@ def _settings(configuration: Json, summary: Json) -> str:
 
 def _misses(summary: Json) -> Iterator[list[str]]:
     """Yield a section for each cause, in the order of a search's stages."""
-    for cause, next_step in NEXT_STEPS.items():
+    for cause in Cause:
         if misses := [miss for miss in summary["misses"] if miss["cause"] == cause]:
             lines = [f"Missed, {cause}: {count(len(misses), 'question')}"]
             for miss in misses:
                 lines.append(f"  Row {miss['row']}: {quote(miss['question'], _QUESTION_BYTES)}")
                 lines.append(f"    {one_line(miss['detail'])}")
                 lines += [f"    Found with {_settings(other, summary)}." for other in miss.get("found_with", ())]
-            advice = textwrap.fill(f"Next step: {next_step}", _LINE_WIDTH)
+            advice = textwrap.fill(f"Next step: {misses[0]['next_step']}", _LINE_WIDTH)
             yield [*lines, advice]
 
 
@@ -70,7 +70,5 @@ def _errors(summary: Json) -> Iterator[list[str]]:
     for error in summary["errors"]:
         rows_by_error[error["error"]].append(str(error["row"]))
     for message, rows in rows_by_error.items():
-        yield [
-            f"Error in {'row' if len(rows) == 1 else 'rows'} {some(rows, _ERROR_ROWS_SHOWN)}",
-            f"  {one_line(message)}",
-        ]
+        where = f"{'row' if len(rows) == 1 else 'rows'} {some(rows, _ERROR_ROWS_SHOWN)}"
+        yield ["Error" if len(rows) == summary["questions"] else f"Error in {where}", f"  {one_line(message)}"]

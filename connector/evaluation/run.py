@@ -14,13 +14,16 @@ from connector.evaluation import baseline
 from connector.evaluation.judge import Expectation
 from connector.evaluation.misses import Cause, Miss, find_miss
 from connector.evaluation.question_file import Question
-from connector.models import Document
+from connector.models import Dataset, Document
 from connector.output import search_result
 from connector.ragflow import Connector, Ragflow
+from connector.ragflow.session import KEY_SHARE
 from connector.retrieval import pipeline
 from connector.retrieval.arguments import SearchArguments
+from connector.retrieval.fetch import group_queries
 from connector.scope import rerankers, resolve
 from connector.tasks import outcome, together
+from connector.text import quote
 
 _COMPARED_BYTES = 16_000
 
@@ -49,6 +52,7 @@ class Evaluation(NamedTuple):
     configurations: list[Configuration]  # The first has the user's own settings.
     verdicts: dict[Question, Verdicts]
     errors: dict[Question, ConnectorError]  # These questions have no verdicts.
+    concurrency: int = 0  # The number of questions that ran at a time.
 
 
 async def evaluate(
@@ -58,7 +62,7 @@ async def evaluate(
     settings = connector.settings
     call = Call(Ragflow(connector, settings.api_key), settings)  # Long lists may take longer than one tool call.
     try:
-        await resolve.datasets(call)  # If RAGFlow is down, this avoids waiting for every question to fail.
+        datasets = await resolve.datasets(call)  # If RAGFlow is down, only this request has to fail.
         configured = Configuration(settings.max_bytes, await rerankers.resolve(call, settings.rerank_id))
     except SettingsError:
         raise
@@ -67,8 +71,8 @@ async def evaluate(
 
     compared = [configured._replace(max_bytes=_COMPARED_BYTES), configured._replace(rerank_id="")] if compare else []
     configurations = list(dict.fromkeys([configured, *compared]))
-    # Each reranker setting gets its own pass, so that a slow reranker does not add to the times without a reranker.
-    passes = [list(group) for _, group in groupby(configurations, attrgetter("rerank_id"))]
+    # The groups run one after another, so that a slow reranker does not add to the times without a reranker.
+    groups_by_reranker = [list(group) for _, group in groupby(configurations, attrgetter("rerank_id"))]
     lookups = await _look_up_documents(call, questions)
     verdicts: dict[Question, Verdicts] = {question: {} for question in questions}
     errors = {}
@@ -79,13 +83,22 @@ async def evaluate(
                 verdicts[question] |= await _judge(connector, question, lookups.get(question, []), group)
             except ConnectorError as error:
                 errors[question] = error.with_traceback(None)  # The traceback would keep the hits in memory.
-            on_progress(len(passes) * len(questions))
+            on_progress(len(groups_by_reranker) * len(questions))
 
-    for group in passes:
+    concurrency = _concurrency(questions, datasets, settings.max_connections)
+    for group in groups_by_reranker:
         remaining = iter(questions)
-        await together(worker(remaining, group) for _ in questions[: settings.max_connections])
+        await together(worker(remaining, group) for _ in range(concurrency))
     judged = {question: verdicts[question] for question in questions if question not in errors}
-    return Evaluation(configurations, judged, dict(sorted(errors.items())))
+    return Evaluation(configurations, judged, dict(sorted(errors.items())), concurrency)
+
+
+def _concurrency(questions: Sequence[Question], datasets: Sequence[Dataset], connections: int) -> int:
+    """Return how many questions can run at a time without waiting for a connection, which would distort their times."""
+    requests_per_search = 1
+    if any(not question.dataset for question in questions):
+        requests_per_search = max(len(group_queries(baseline.DEFAULT_QUERY, [""], datasets, None)), 1)
+    return max(min(len(questions), int(connections * KEY_SHARE), connections // requests_per_search), 1)
 
 
 async def _look_up_documents(call: Call, questions: Sequence[Question]) -> dict[Question, _Lookup]:
@@ -96,20 +109,22 @@ async def _look_up_documents(call: Call, questions: Sequence[Question]) -> dict[
             by_dataset[question.dataset].append(question)
 
     lookups: dict[Question, _Lookup] = {}
-    for group in by_dataset.values():
+    for dataset, group in by_dataset.items():
         try:
             documents = await resolve.all_documents(call, await resolve.datasets(call, group[0].dataset_ids))
         except ConnectorError as error:
             lookups |= dict.fromkeys(group, error)
             continue
-        by_name = {name: await _select(name, documents) for name in {question.document for question in group}}
+        by_name = {name: await _select(name, documents, dataset) for name in {question.document for question in group}}
         lookups |= {question: by_name[question.document] for question in group}
     return lookups
 
 
-async def _select(name: str, documents: Sequence[Document]) -> _Lookup:
+async def _select(name: str, documents: Sequence[Document], dataset: str) -> _Lookup:
     selected = await outcome(resolve.select_documents([name], documents))
-    return Miss(Cause.NO_DOCUMENT, str(selected)) if isinstance(selected, Missing) else selected
+    if isinstance(selected, Missing):
+        return Miss(Cause.NO_DOCUMENT, f"In the dataset {quote(dataset)}: {selected}" if dataset else str(selected))
+    return selected
 
 
 async def _judge(
@@ -143,7 +158,7 @@ async def _judge(
 
 
 async def _search(call: Call, question: Question, rerank_id: str) -> pipeline.Results:
-    """Search as the tool does, but raise an error wherever the tool would fall back to a lesser result."""
+    """Search as the tool does, but raise an error if the reranker or the request for any dataset fails."""
     # A reranker that is named in the arguments is never dropped after a failure.
     given = {"question": question.text, "dataset_ids": question.dataset_ids, "rerank_id": rerank_id or rerankers.OFF}
     arguments, _ = SearchArguments.parse(given)

@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from connector.evaluation.misses import NEXT_STEPS
+from connector.evaluation.misses import next_step
 from connector.evaluation.run import Configuration, Evaluation, Verdict
 from connector.models import Json
 from connector.output.masking import Masker
@@ -17,7 +17,8 @@ def summarize(evaluation: Evaluation, settings: Settings, compare: bool) -> Json
     for question, verdicts in evaluation.verdicts.items():
         if miss := verdicts[configured].miss:
             row: Json = {"row": question.row, "question": mask(question.text), "cause": miss.cause.value}
-            row |= {"detail": mask(miss.detail), "next_step": NEXT_STEPS[miss.cause]}
+            row["detail"] = mask(miss.detail)
+            row["next_step"] = next_step(miss.cause, settings.format, has_reranker=bool(configured.rerank_id))
             if compare:
                 row["found_with"] = [other._asdict() for other, verdict in verdicts.items() if not verdict.miss]
             misses.append(row)
@@ -29,10 +30,9 @@ def summarize(evaluation: Evaluation, settings: Settings, compare: bool) -> Json
         _figures(configuration, [verdicts[configuration] for verdicts in evaluation.verdicts.values()])
         for configuration in evaluation.configurations
     ]
-    questions = len(evaluation.verdicts) + len(errors)
     return {
-        "questions": questions,
-        "concurrency": min(questions, settings.max_connections),
+        "questions": len(evaluation.verdicts) + len(errors),
+        "concurrency": evaluation.concurrency,
         "format": settings.format,
         **figures[0],
         **({"comparison": figures} if compare else {}),

@@ -17,6 +17,7 @@ from connector.ragflow.session import Request
 # By default RAGFlow ranks 64 candidates, rounded up to a multiple of the page size. A reranker never gets more,
 # because providers charge for each candidate and many refuse more.
 _DEFAULT_CANDIDATES = 64
+_RERANKED_SIZE = _DEFAULT_CANDIDATES // 2
 _WINDOW_SIZE = 63  # With a page size of 64 or more, 0.21.1 returns nothing.
 _MAX_CANDIDATES = 1000  # From 0.27.1, RAGFlow ranks as many candidates as we ask for, and pages through them correctly.
 _FALLBACK_SIZES = (16, 8, 2)  # Tried in turn if a reply is too large. RAGFlow mishandles a page size of 1.
@@ -36,7 +37,7 @@ async def retrieve(caller: Caller, query: Query, wide: bool, limit: int = limits
 
 async def retrieve_default_page(caller: Caller, query: Query) -> Window:
     """Fetch the page that RAGFlow returns by default. A reranker needs a page size that divides the candidates."""
-    size = _DEFAULT_CANDIDATES // 2 if query.rerank_id else DEFAULT_PAGE_SIZE
+    size = _RERANKED_SIZE if query.rerank_id else DEFAULT_PAGE_SIZE
     return await _request(caller, query, size, _DEFAULT_CANDIDATES, limits.HITS_BYTES)
 
 
@@ -58,7 +59,7 @@ async def _first_window(caller: Caller, query: Query, limit: int) -> Window:
     if not query.rerank_id:
         with suppress(WindowTooWide):
             return await _request(caller, query, _WINDOW_SIZE, 2 * _WINDOW_SIZE, limit)
-    return await _request(caller, query, _DEFAULT_CANDIDATES // 2, _DEFAULT_CANDIDATES, limit)
+    return await _request(caller, query, _RERANKED_SIZE, _DEFAULT_CANDIDATES, limit)
 
 
 async def _wide_window(caller: Caller, query: Query, limit: int) -> Window:

@@ -29,6 +29,7 @@ from connector.text import quote
 logger = logging.getLogger(__name__)
 
 PROXY_HINT = "Check HTTP_PROXY and HTTPS_PROXY, or add RAGFlow's host to NO_PROXY."
+KEY_SHARE = 4 / 5  # See `ConnectionLimits`.
 
 _DNS_CACHE_SECONDS = 300
 _CONNECT_TIMEOUT = 10
@@ -100,7 +101,7 @@ class ConnectionLimits:
     @asynccontextmanager
     async def acquire(self, request: Request, api_key: str) -> AsyncIterator[None]:
         group = request.search_models if request.retry else "chat and writes"
-        key_share, group_share = (4 / 5, 9 / 10) if group else (1, 1)
+        key_share, group_share = (KEY_SHARE, 9 / 10) if group else (1, 1)
         async with self._semaphore((api_key, group), key_share), self._semaphore(group, group_share), self._pool:
             yield
 

@@ -17,6 +17,9 @@ from connector.evaluation.judge import shows
         ("T40 filter", "the Ｔ-４０ ﬁlter"),
         ("每运行六千小时", "轴封每运行六千小时更换一次。"),
         ("500", "The limit is 500."),
+        ("6 000 hours from 10.00 at 1,5 bar", "6,000 hours from 10:00 at 1.5 bar"),
+        ("Hotel costs", "Travel policyHotel costs"),
+        ("maintenance interval", "mainte-\nnance interval"),
     ],
 )
 def test_layout_case_and_punctuation_do_not_matter(answer, text):
@@ -31,10 +34,13 @@ def test_layout_case_and_punctuation_do_not_matter(answer, text):
         ("15 bar", "1.5 bar"),
         ("500", "1,500 euros"),
         ("up to 50", "up to 500"),
+        ("safe to drink", "unsafe to drink"),
+        ("No", "It is not waterproof."),
+        ("कम", "काम"),
         ("open the valve", "open the […] valve"),
     ],
 )
-def test_another_number_or_an_omission_is_not_the_answer(answer, text):
+def test_another_word_or_number_or_an_omission_is_not_the_answer(answer, text):
     assert not shows([text], [answer])
 
 

@@ -45,8 +45,8 @@ def test_every_delimiter_and_encoding_gives_the_same_questions(read, delimiter, 
         ([[" QUESTION ", "Documents", "Answer", "DataSet"], *ROWS], [2, 3]),
         ([HEADER, ["", "", "", ""], ROWS[0], [], [" "], ROWS[1], ["", ""]], [3, 6]),
         ([["", *row[::-1]] for row in (HEADER, *ROWS)], [2, 3]),
-        ([HEADER, *([*row, ""] for row in ROWS)], [2, 3]),
-        ([HEADER, ROWS[0], HEADER, ROWS[1][:3]], [2, 4]),
+        ([[*row, ""] for row in (HEADER, *ROWS)], [2, 3]),
+        ([HEADER, ROWS[0], ["\ufeffQuestion", *HEADER[1:]], ROWS[1][:3]], [2, 4]),
     ],
     ids=["title", "header case", "empty rows", "column order", "trailing delimiter", "repeated header"],
 )
@@ -57,9 +57,14 @@ def test_the_layout_does_not_matter_and_rows_keep_their_numbers(read, rows, numb
     assert [question.row for question in questions] == numbers
 
 
-def test_a_misspelled_column_is_named_in_a_warning(read, caplog):
-    assert read("question,document,anwser\nWhy?,a.md,because\n")[0].answer == ""
-    assert "ignored: “anwser”" in caplog.text
+def test_a_misspelled_or_unnamed_column_is_named_in_a_warning(read, caplog):
+    assert read("question,document,anwser,,\nWhy?,a.md,because,so,\n")[0].answer == ""
+    assert "ignored: “anwser”, “column 4”." in caplog.text
+
+
+def test_an_answer_that_could_be_found_by_chance_gets_a_warning(read, caplog):
+    read("question,document,answer\nIs it?,,Yes\nHow?,a.md,\nWhen?,,every year\n")
+    assert "found by chance. Copy a phrase in these rows: 2." in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -75,7 +80,8 @@ def test_a_misspelled_column_is_named_in_a_warning(read, caplog):
         ("question,answer\n*,because\n", "Row 2 has no question"),
         ("question,answer\nWhy?,-\n", "Row 2, “Why?”, has an answer with no letters or digits"),
         ("question,answer\nWhen,every 6,000 hours\n", "Row 2 has more cells than the header"),
-        ("question,document,answer\nWhy?,a.md,\nWhen, roughly?,a.md,\n", "Row 3 has more cells than the header"),
+        ("question,document,answer\nWhen, roughly?,a.md,\n", "Row 2 has more cells than the header"),
+        ("question,answer\nWhy?,so\nquestion,document,answer\nHow?,a.md,so\n", "Row 3 is a second header"),
         ('question,answer\nWhy?,so\nHow?,"like this\nWhen?,now\n', "Row 3 is not valid CSV"),
         (f"question,answer\n{'why ' * 3000},so\n", "cannot be searched"),
     ],

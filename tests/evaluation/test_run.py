@@ -63,7 +63,7 @@ async def test_each_miss_gets_its_cause_and_only_reads_are_sent(ragflow, run_eva
     assert (passed, report["questions"], report["found"], report["percent"], report["errors"]) == (True, 5, 1, 20, [])
     assert causes(report) == {3: "no such document", 4: "RAGFlow did not return it", 5: "ranked too low", 6: "cut"}
     assert "Nearest: “guides/valve.md”" in report["misses"][0]["detail"]
-    assert report["misses"][2]["detail"] == "It is in hit 16, and the first page has 10."
+    assert report["misses"][2]["detail"] == "The answer is in hit 16, and the first page has 10 hits."
     assert {seen.path for seen in ragflow.requests if seen.method != "GET"} == {"/api/v1/retrieval"}
     chat_options = {"keyword", "cross_languages", "use_kg", "toc_enhance"}
     assert not any(chat_options & set(seen.body) for seen in ragflow.requests)
@@ -78,10 +78,8 @@ async def test_the_text_report_groups_the_misses_and_gives_each_cause_a_next_ste
     assert lines[3].startswith("8,000 bytes 1 of 5 (20%) 2 of 5 (40%)")
     assert lines[4].startswith("16,000 bytes 2 of 5 (40%) 3 of 5 (60%)")
     assert text.count("Next step: ") == 4
-    assert (
-        "  Row 6: “motor noise”\n    It is in hit 1, but did not fit in the result.\n    Found with 16,000 bytes."
-        in text
-    )
+    assert "  Row 6: “motor noise”\n    The answer is in hit 1, but did not fit in the result.\n" in text
+    assert "did not fit in the result.\n    Found with 16,000 bytes." in text
     assert "Error in row 7\n  No dataset has the name or id “Nowhere”." in text
 
 
@@ -142,6 +140,47 @@ async def test_the_baseline_is_the_start_of_a_default_request(backend, run_eval)
     assert [body["similarity_threshold"] for body in default_requests] == [0.2] * 4  # Two questions, two models.
 
 
+async def test_the_baseline_counts_whole_rows_in_order_of_similarity_across_models(backend, run_eval):
+    backend.account.datasets.clear()
+    backend.account.add("First", model="a@Local").add("weak.md", [f"tank {number}" for number in range(20)])
+    backend.account.add("Second", model="b@Local").add("best.md", ["drain tank"])
+    rows = ["drain tank,best.md,,", *(f"drain tank,,tank {number}," for number in range(20))]
+    _, report = await run_eval(backend, rows[:1], max_bytes=1000)
+    assert report["baseline_found"] == 1
+    _, report = await run_eval(backend, rows, max_bytes=1000)
+    assert 1 < report["baseline_found"] < 6  # The texts alone would all fit.
+    assert report["concurrency"] == 5  # Each search takes two of the ten connections.
+
+
+async def test_the_advice_suits_the_settings(backend, run_eval):
+    backend.account.datasets.clear()
+    add_manuals(backend)
+    _, plain = await run_eval(backend, ONE_OF_EACH)
+    _, tuned = await run_eval(backend, ONE_OF_EACH, rerank_id="msmarco-rerank", format="compact")
+    for advice in ("set RAGFLOW_RERANK_ID", "RAGFLOW_FORMAT=compact"):
+        assert (advice in str(plain), advice in str(tuned)) == (True, False)
+    assert set(causes(plain).values()) == set(causes(tuned).values())
+
+
+async def test_the_detail_names_what_is_missing_and_where_it_was_sought(backend, run_eval):
+    backend.account.datasets.clear()
+    add_manuals(backend)
+    backend.account.add("Empty")
+    backend.account.add("Shop").add("prices.md", ["A valve costs ten euros."])
+    rows = ["pump seal note,old.md,pump seal note,Manuals", "valve,,a year,Empty", "valve,old.md,,Shop"]
+    _, report = await run_eval(backend, rows)
+    details = [miss["detail"] for miss in report["misses"]]
+    assert details[0].startswith("The document is in hit 16")
+    assert details[1].startswith("Nothing was searched: no chunks are parsed yet in “Empty”")
+    assert details[2].startswith("In the dataset “Shop”: No document has")
+
+
+async def test_the_report_masks_the_key(backend, run_eval):
+    _, report = await run_eval(backend, [f"valve {KEY},{KEY},,", f"valve {KEY},,a year,{KEY}"])
+    assert str(report).count("[masked]") == 4
+    assert KEY not in str(report)
+
+
 async def test_compare_adds_the_larger_budget_and_no_reranker_with_one_more_search(backend, run_eval):
     _, report = await run_eval(backend, ["valve,valve.md,,"], "--compare", rerank_id="msmarco-rerank")
     reranker = "msmarco-rerank@lab@Local"
@@ -156,7 +195,7 @@ async def test_compare_adds_the_larger_budget_and_no_reranker_with_one_more_sear
         lambda: faults.on("/retrieval", faults.reply(status=500), when=lambda seen: seen.body["question"] == "pump"),
         lambda: faults.on(
             "/retrieval",
-            faults.reply({"code": 100, "message": f"bad {KEY}"}),
+            faults.reply({"code": 100, "message": "failed"}),
             when=lambda seen: (seen.body["question"], seen.body["page_size"]) == ("pump", 30),
         ),
         lambda: faults.on("/documents", faults.reply({"code": 102, "message": "You don't own the dataset."})),
@@ -168,7 +207,6 @@ async def test_a_failed_request_is_an_error_and_not_a_miss(backend, run_eval, fa
     passed, report = await run_eval(backend, ["valve,,and valve,", "pump,pump.md,,"])
     assert (passed, report["found"], report["percent"], report["misses"]) == (False, 1, 100, [])
     assert [error["row"] for error in report["errors"]] == [3]
-    assert KEY not in str(report)
 
 
 async def test_a_search_that_the_tool_would_finish_without_a_dataset_is_an_error(backend, run_eval):
@@ -190,7 +228,7 @@ async def test_a_broken_reranker_is_an_error_without_a_fallback(backend, run_eva
 async def test_a_rejected_key_fails_every_question_after_one_request(backend, run_eval):
     passed, text = await run_eval(backend, ["valve,valve.md,,"] * 12, as_json=False, api_key="wrong")
     assert not passed
-    assert text.startswith("12 questions failed, so there are no figures.\n\nError in rows 2, 3, 4")
+    assert text.startswith("12 questions failed, so there are no figures.\n\nError\n  RAGFlow")
     assert len(backend.requests) == 1
 
 
@@ -224,5 +262,5 @@ async def test_questions_run_concurrently_within_the_connection_limit(backend, r
     backend.faults.append(faults.on("/retrieval", count_requests))
     _, report = await run_eval(backend, ["valve,valve.md,,"] * 20, max_connections=5)
     assert report["found"] == 20
-    assert 1 < max(counts) <= 5
+    assert 1 < max(counts) <= report["concurrency"] == 4
     assert len(backend.requests) == 2 * 20 + 3  # Two requests for the datasets, and one for the documents.

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.fake import faults
 from tests.harness import COMMAND, ROOT, environment, run, variables
 from tests.project.test_docs import code_block
 
@@ -40,6 +41,31 @@ async def test_a_bad_command_is_status_2_and_sends_no_request(backend, arguments
     status, out, err = await run(*arguments, env=variables(backend))
     assert (status, out, err.count("\n"), backend.requests) == (2, "", 1, [])
     assert expected in err
+
+
+async def test_a_missing_key_is_status_2():
+    status, _, err = await run("eval", str(ROOT / "connector/demo/questions.csv"))
+    assert status == 2
+    assert "RAGFLOW_API_KEY is not set" in err
+
+
+async def test_an_overloaded_server_is_status_1_with_advice(backend, tmp_path):
+    (path := tmp_path / "questions.csv").write_text("question,document\nvalve,valve.md\npump,pump.md\n")
+    backend.faults.append(faults.on("/retrieval", faults.hang, when=lambda seen: seen.body["question"] == "pump"))
+    status, out, err = await run("eval", str(path), env=variables(backend, timeout=2))
+    assert status == 1
+    assert "Error in row 3\n  RAGFlow did not answer in time" in out
+    assert "lower RAGFLOW_MAX_CONNECTIONS" in err
+
+
+def test_a_closed_pipe_does_not_hide_a_share_below_the_minimum():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed_pipe:
+        options = {"env": environment({}), "cwd": ROOT / "tests", "stdout": closed_pipe, "stderr": subprocess.PIPE}
+        result = subprocess.run([*COMMAND, "eval", "--demo", "--min=100"], timeout=60, **options)
+    assert result.returncode == 1
+    assert b"below --min 100" in result.stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It needs a POSIX terminal.")
