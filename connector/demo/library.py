@@ -16,6 +16,7 @@ from connector.errors import SettingsError
 from connector.folders import front_matter
 from connector.folders.exclusions import Exclusions
 from connector.folders.ignore_file import UnreadableRules
+from connector.folders.paths import portable
 from connector.folders.walk import walk
 from connector.models import SOURCE_SUFFIXES, Json
 from connector.text import decode, encodable, quote, some
@@ -93,7 +94,7 @@ class _Loader:
             if len(parts) == 1 or (has_own_files and parts[0] == self._folder.name):
                 parts = (self._folder.name, *parts)
             try:
-                files.append(self._read_file(path, dataset=encodable(parts[0]), name=encodable("/".join(parts[1:]))))
+                files.append(self._read_file(path, dataset=portable(parts[0]), name=portable("/".join(parts[1:]))))
             except OSError as error:
                 self._skip(path, error.strerror)
             except ValueError as error:

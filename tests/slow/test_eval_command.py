@@ -20,6 +20,11 @@ async def test_the_demo_prints_the_report_that_the_guide_shows():
     assert err == "\nDemo backend: this is keyword search over local files, not RAGFlow.\n"
 
 
+async def test_the_demo_finds_its_chinese_file_name_in_an_ascii_locale():
+    _, out, _ = await run("eval", "--demo", "--json", env={"LC_ALL": "C", "PYTHONUTF8": "0"})
+    assert json.loads(out)["found"] == 10
+
+
 async def test_the_demo_takes_a_file_and_json_stays_valid_below_the_minimum(tmp_path):
     (path := tmp_path / "questions.csv").write_text(code_block("docs/eval.md", "csv") + "Zebra?,,stripes,\n")
     status, out, err = await run("eval", "--demo", str(path), "--json", "--min", "80")
