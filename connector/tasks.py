@@ -53,6 +53,17 @@ async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
                 task.add_done_callback(_discard_exception)
 
 
+async def for_each(items: Sequence[T], process: Callable[[T], Awaitable[object]], concurrency: int) -> None:
+    """Process the items in order, at most `concurrency` at a time. The first error cancels the rest."""
+    remaining = iter(items)
+
+    async def worker() -> None:
+        async for item in yielding(remaining):
+            await process(item)
+
+    await together(worker() for _ in range(min(concurrency, len(items))))
+
+
 def _discard_exception(task: asyncio.Future[T]) -> None:
     """Read a cancelled task's exception. Until then the task keeps its stack frames, which can hold a large list."""
     with suppress(asyncio.CancelledError):

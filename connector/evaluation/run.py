@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from connector.retrieval import pipeline
 from connector.retrieval.arguments import SearchArguments
 from connector.retrieval.fetch import group_queries
 from connector.scope import rerankers, resolve
-from connector.tasks import outcome, together
+from connector.tasks import for_each, outcome
 from connector.text import quote
 
 _COMPARED_BYTES = 16_000
@@ -77,18 +78,16 @@ async def evaluate(
     verdicts: dict[Question, Verdicts] = {question: {} for question in questions}
     errors = {}
 
-    async def worker(remaining: Iterator[Question], group: list[Configuration]) -> None:
-        for question in remaining:
-            try:
-                verdicts[question] |= await _judge(connector, question, lookups.get(question, []), group)
-            except ConnectorError as error:
-                errors[question] = error.with_traceback(None)  # The traceback would keep the hits in memory.
-            on_progress(len(groups_by_reranker) * len(questions))
+    async def run_question(group: list[Configuration], question: Question) -> None:
+        try:
+            verdicts[question] |= await _judge(connector, question, lookups.get(question, []), group)
+        except ConnectorError as error:
+            errors[question] = error.with_traceback(None)  # The traceback would keep the hits in memory.
+        on_progress(len(groups_by_reranker) * len(questions))
 
     concurrency = _concurrency(questions, datasets, settings.max_connections)
     for group in groups_by_reranker:
-        remaining = iter(questions)
-        await together(worker(remaining, group) for _ in range(concurrency))
+        await for_each(questions, partial(run_question, group), concurrency)
     judged = {question: verdicts[question] for question in questions if question not in errors}
     return Evaluation(configurations, judged, dict(sorted(errors.items())), concurrency)
 

@@ -1,6 +1,7 @@
 """Read the text of many documents for one call, from the cache where possible."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from http import HTTPStatus
@@ -11,7 +12,7 @@ from connector.files import content
 from connector.files.cache import cache_of
 from connector.files.content import File
 from connector.models import Document
-from connector.tasks import together, yielding
+from connector.tasks import for_each, yielding
 
 # Receives each file that was read from RAGFlow, and whether the cache had room for the file.
 OnRead = Callable[[Document, File, bool], Awaitable[None]]
@@ -45,17 +46,16 @@ class Reader:
             if self.has_expired(file):
                 expired.append(document)
         queue = [*missing, *sorted(expired, key=lambda document: self.files[document.id].expires_at)]
-        remaining = enumerate(queue)
+        numbers = itertools.count()
 
-        async def worker() -> None:
-            async for number, document in yielding(remaining):
-                self._call.progress(f"Read {number:,} of {len(queue):,} documents")
-                # A concurrent call waits for this lock, and then finds the file in the cache.
-                async with self._cache.locks.setdefault(document.id, asyncio.Lock()):
-                    await self._read_one(document)
+        async def read_with_lock(document: Document) -> None:
+            self._call.progress(f"Read {next(numbers):,} of {len(queue):,} documents")
+            # A concurrent call waits for this lock, and then finds the file in the cache.
+            async with self._cache.locks.setdefault(document.id, asyncio.Lock()):
+                await self._read_one(document)
 
         async with self._call.ragflow.in_time():
-            await together(worker() for _ in queue[: self._cache.concurrency])
+            await for_each(queue, read_with_lock, self._cache.concurrency)
 
     def has_expired(self, file: File) -> bool:
         return file.expires_at < self._call.ragflow.call_start()

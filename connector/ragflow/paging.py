@@ -3,15 +3,16 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 from connector import limits
 from connector.errors import Refused, TimedOut, Unavailable
 from connector.models import Json
-from connector.tasks import together, yielding
+from connector.tasks import for_each, yielding
 
 ROWS_PER_PAGE = 100  # The largest page size that RAGFlow accepts from 0.26 on.
 MAX_LIST_BYTES = 256 * limits.MIB  # The memory limit for all the lists that one call uses.
@@ -68,16 +69,14 @@ class Listing(Generic[Row]):
     async def read(self, fetch: Callable[[int], Awaitable[Page[Row]]], concurrency: int) -> None:
         """Read the missing pages, until the list is complete."""
 
-        async def worker(pages: dict[int, Page[Row]], numbers: Iterator[int]) -> None:
-            for number in numbers:
-                if number not in pages:
-                    await self._read_page(pages, number, fetch)
+        async def read_if_missing(pages: dict[int, Page[Row]], number: int) -> None:
+            if number not in pages:
+                await self._read_page(pages, number, fetch)
 
         while not self.complete:
             pages = self._pages
             while missing := [number for number in range(1, _last_page(pages) + 1) if number not in pages]:
-                numbers = iter(missing)  # The workers share this iterator.
-                await together(worker(pages, numbers) for _ in missing[:concurrency])
+                await for_each(missing, partial(read_if_missing, pages), concurrency)
             rows = {row.id: row async for number in yielding(sorted(pages)) for row in pages[number].rows}
             if pages is self._pages:  # Otherwise another call has already ended this pass.
                 self._end_pass(rows)

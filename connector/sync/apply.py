@@ -24,7 +24,7 @@ from connector.sync.local_file import LocalFile
 from connector.sync.marks import SyncedDocument
 from connector.sync.plan import Plan, Step, unique_name
 from connector.sync.report import Progress
-from connector.tasks import together
+from connector.tasks import for_each
 from connector.text import quote, to_json
 
 _WORKERS = 8
@@ -366,13 +366,7 @@ class Run:
             raise self._interruption
 
     async def _run_concurrently(self, jobs: Sequence[_Job]) -> None:
-        queue = iter(jobs)
-
-        async def worker() -> None:
-            for job in queue:
-                await self._run_job(job)
-
-        await together(worker() for _ in range(_WORKERS))
+        await for_each(jobs, self._run_job, _WORKERS)
 
     async def _run_job(self, job: _Job) -> None:
         """Run the job unless the round has been interrupted. Record any error instead of raising it."""
