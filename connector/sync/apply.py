@@ -2,30 +2,29 @@
 
 Each round is planned from a fresh listing, not from earlier replies. The same logic therefore recovers
 from a lost reply, a killed run and a concurrent run. `Run` decides which steps to take and handles their errors.
-`_Steps` sends the writes.
+`steps.py` sends the writes.
 """
 
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 from connector import limits
-from connector.errors import ConnectorError, KeyRejected, Missing, Refused, Unavailable
-from connector.models import Json
-from connector.ragflow.writes import Denied, UnsupportedType, Upload, Writer
-from connector.sync import marks
+from connector.errors import ConnectorError, KeyRejected, Unavailable
+from connector.ragflow.writes import Denied, UnsupportedType, Writer
 from connector.sync.listing import Lister
 from connector.sync.local_file import LocalFile
 from connector.sync.marks import SyncedDocument
-from connector.sync.plan import Plan, Step, unique_name
+from connector.sync.plan import Plan, Step
 from connector.sync.report import Progress
+from connector.sync.steps import MetadataLost, Steps
 from connector.tasks import for_each
-from connector.text import quote, to_json
+from connector.text import quote
 
 _WORKERS = 8
 _BATCH_FILES = 20  # The most files in one upload or deletion.
@@ -33,24 +32,11 @@ _BATCH_BYTES = 8 * limits.MIB
 _MAX_ATTEMPTS = 3  # For each step of each file. This limit also guarantees that a run ends.
 _FIRST_PAUSE = 0.05  # Seconds between listings. The pause doubles up to `_LONGEST_PAUSE`.
 _LONGEST_PAUSE = 3
-_RESTORE_PAUSES = (0, 1, 3)  # Seconds before each attempt to write erased metadata back.
 # How long a parse may show no progress, in multiples of RAGFLOW_TIMEOUT. A queued parse gets longer, because it may
 # be waiting behind the files of other datasets.
 _STALL_TIMEOUTS = 4
 _QUEUED_STALL_TIMEOUTS = 60
 _EXCEPTION_CODE = 100  # If RAGFlow answers a parse request with this code, the document is listed as parsing forever.
-
-
-class MetadataLost(Refused):
-    """RAGFlow may have erased metadata that a user added. The message contains that metadata."""
-
-    def __init__(self, file: LocalFile, metadata: Json) -> None:
-        super().__init__(
-            f"RAGFlow refused the front matter of {quote(file.path, 200)}, and may have erased the document's "
-            f"metadata, which could not be written back. Check it in RAGFlow. It had: {quote(to_json(metadata), 800)}"
-        )
-
-
 _FATAL_ERRORS = (Denied, KeyRejected, MetadataLost)
 
 
@@ -93,130 +79,6 @@ class _StallTimer:
 
     def seconds(self) -> float:
         return time.monotonic() - self._last_progress
-
-
-class _Steps:
-    """Sends the writes of one round. They are ordered so that the next run can resume after a kill at any point.
-
-    The exception is metadata that RAGFlow erases when it refuses a write, until `_set_metadata` has restored it.
-    """
-
-    def __init__(self, writer: Writer, plan: Plan) -> None:
-        self._writer = writer
-        self._plan = plan
-        self._taken_names = set(plan.taken_names)  # Follows this round's renames and deletions.
-
-    async def upload(self, files: Sequence[LocalFile]) -> list[tuple[LocalFile, SyncedDocument]]:
-        """Upload the files, and return each with its new document."""
-        sync_name = self._plan.scan.name
-        uploads = [
-            Upload(marks.upload_name(sync_name, file, self._plan.generation(file) + 1), file.size, file.blocks)
-            for file in files
-        ]
-        documents = marks.synced_documents(await self._writer.upload(uploads), sync_name)
-        files_by_hash = {marks.short_hash(file.path): file for file in files}
-        return [(files_by_hash[document.path_hash], document) for document in documents]
-
-    async def mark(self, file: LocalFile, document: SyncedDocument) -> bool:
-        """Rename a new document and write its marks. Return whether another run has already started its parse.
-
-        The rename must come before the parse. On 0.21, hits keep the name that a document had when it was parsed,
-        and 1.x allows no update during a parse.
-        """
-        for old in self._plan.documents[file.path]:
-            if old.id != document.id and old.name == file.name:
-                # This fails if the old document was deleted, or is parsing on 1.x. `finish` corrects the name later.
-                with suppress(Missing):
-                    await self._update(old, {"name": unique_name(file, self._taken_names)})
-        name = unique_name(file, self._taken_names, document)
-        return await self._set_metadata(file, document, self._plan.metadata(file, document), name=name)
-
-    async def parse(self, file: LocalFile, document: SyncedDocument) -> None:
-        """Start parsing a new document, with any parser settings that a user gave the old document."""
-        customized = [
-            old for old in self._plan.documents[file.path] if old.id != document.id and old.has_custom_parser_settings
-        ]
-        if customized and customized[-1].remote.parser_settings != document.remote.parser_settings:
-            await self._writer.copy_parser_settings(customized[-1].remote, document.remote)
-        await self._writer.parse(document.id)
-
-    async def finish(self, file: LocalFile) -> None:
-        """Pass the older documents' metadata and disabled state to the newest document, then delete them."""
-        *older, newest = self._plan.documents[file.path]
-        if metadata := self._plan.metadata_update(file):
-            await self._set_metadata(file, newest, metadata)
-        if any(not document.remote.info.enabled for document in older):
-            await self._update(newest, {"enabled": 0})
-        await self.delete(older)
-        await self._restore_name(file, newest)
-
-    async def roll_back(self, file: LocalFile, unqueued_ids: Container[str]) -> None:
-        """Delete the file's documents that will never parse, and give the remaining document its name back."""
-        documents = self._plan.documents[file.path]
-        failed = [
-            document
-            for document in documents
-            if self._plan.parse_failure(file, document)
-            or document.id in unqueued_ids
-            or (document.matches(file) and document.is_idle)
-        ]
-        # The oldest document can fail when a user parses it again. Keep it until a replacement inherits its settings.
-        if documents and documents[0] in failed and documents[0].has_user_settings:
-            failed.remove(documents[0])
-        await self.delete(failed)
-        remaining = [document for document in documents if document not in failed]
-        if remaining and remaining[-1].path_hash == marks.short_hash(file.path):
-            await self._restore_name(file, remaining[-1])
-
-    async def delete(self, documents: Sequence[SyncedDocument]) -> None:
-        await self._writer.delete([document.id for document in documents])
-        self._taken_names -= {document.name for document in documents}
-
-    async def _set_metadata(self, file: LocalFile, document: SyncedDocument, metadata: Json, **changes: str) -> bool:
-        """Write the metadata without any front matter that RAGFlow refuses. Return whether the parse has started.
-
-        RAGFlow fixes the type of a key when the key is first used. It refuses text under a key that held a date or a
-        number, and then erases the document's metadata. After a refusal, the new keys are therefore tried one by one.
-        """
-        new_keys = [name for name in file.front_matter if name in metadata and name not in document.remote.metadata]
-        try:
-            return await self._update(document, {**changes, "meta_fields": metadata})
-        except ConnectorError as error:
-            if not new_keys or isinstance(error, Denied | KeyRejected):
-                raise
-        accepted = {name: value for name, value in metadata.items() if name not in new_keys}
-        parse_started = await self._restore_metadata(file, document, {**changes, "meta_fields": accepted})
-        for name in new_keys:
-            try:
-                await self._update(document, {"meta_fields": accepted | {name: metadata[name]}})
-                accepted[name] = metadata[name]
-            except ConnectorError:
-                await self._restore_metadata(file, document, {"meta_fields": accepted})
-        return parse_started
-
-    async def _restore_metadata(self, file: LocalFile, document: SyncedDocument, changes: Json) -> bool:
-        """Write erased metadata back. Retry if a user added some of it, because no other copy of that exists."""
-        if not document.user_metadata:
-            return await self._update(document, changes)
-        for pause in _RESTORE_PAUSES:
-            await asyncio.sleep(pause)
-            with suppress(ConnectorError):
-                return await self._update(document, changes)
-        raise MetadataLost(file, document.user_metadata)
-
-    async def _restore_name(self, file: LocalFile, document: SyncedDocument) -> None:
-        name = unique_name(file, self._taken_names, document)
-        if name != document.name:
-            await self._update(document, {"name": name})
-
-    async def _update(self, document: SyncedDocument, changes: Json) -> bool:
-        """Update the document, and return whether its parse has started."""
-        name = changes.get("name", document.name)
-        self._taken_names.add(name)  # Reserve the name before the request, so that no concurrent job picks it.
-        parse_started = await self._writer.update(document.id, changes)
-        if name != document.name:
-            self._taken_names.discard(document.name)
-        return parse_started
 
 
 class Run:
@@ -308,7 +170,7 @@ class Run:
 
     def _jobs(self, due: dict[Step, list[LocalFile]], waiting: list[LocalFile]) -> Iterator[_Job]:
         """Yield the jobs of one round."""
-        steps = _Steps(self._writer, self.plan)
+        steps = Steps(self._writer, self.plan)
         for file in due[Step.FINISH]:
             yield _Job(Step.FINISH, [file.path], partial(steps.finish, file))
         for file in due[Step.ROLL_BACK]:
@@ -387,7 +249,7 @@ class Run:
             if isinstance(error, Unavailable):  # The remaining jobs would only run into the same error.
                 self._interruption = self._interruption or error
 
-    async def _upload(self, steps: _Steps, files: Sequence[LocalFile]) -> None:
+    async def _upload(self, steps: Steps, files: Sequence[LocalFile]) -> None:
         """Upload a batch, and start its documents without waiting for the next listing."""
         uploaded = await steps.upload(files)
         self._unmarked_ids.update(document.id for _, document in uploaded)
@@ -395,7 +257,7 @@ class Run:
             [_Job(Step.START, [file.path], partial(self._start, steps, file, document)) for file, document in uploaded]
         )
 
-    async def _start(self, steps: _Steps, file: LocalFile, document: SyncedDocument) -> None:
+    async def _start(self, steps: Steps, file: LocalFile, document: SyncedDocument) -> None:
         parse_started = await steps.mark(file, document)
         self._unmarked_ids.discard(document.id)
         self._progress.sent(file.path)
@@ -408,11 +270,11 @@ class Run:
                 self._queue_errors[document.id] = error.reply.message
             raise
 
-    async def _delete(self, steps: _Steps, paths: Sequence[str]) -> None:
+    async def _delete(self, steps: Steps, paths: Sequence[str]) -> None:
         await steps.delete([document for path in paths for document in self.plan.removed[path]])
         for path in sorted(filter(self.plan.is_deletion, paths)):
             self._progress.deleted(path)
 
-    async def _roll_back(self, steps: _Steps, file: LocalFile) -> None:
+    async def _roll_back(self, steps: Steps, file: LocalFile) -> None:
         await steps.roll_back(file, self._queue_errors)
         self._history[file.path].rolled_back = True

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from connector.errors import ConnectorError
-from connector.sync import apply
+from connector.sync import steps
 from tests.fake import faults
 from tests.harness import ROOT
 from tests.sync.site import SHORT_TIMEOUT, Site, assert_sync_writes_nothing
@@ -90,7 +90,7 @@ async def test_metadata_that_a_refused_write_erases_is_restored_or_reported(hand
         pump.metadata = {}
         return await faults.reply({"code": 102, "message": "Failed to update metadata"})(request)
 
-    monkeypatch.setattr(apply, "_RESTORE_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(steps, "_RESTORE_PAUSES", (0, 0, 0))
     pump = handbook.document("guides/pump.md")
     handbook.backend.faults.append(faults.on(pump.id, erase, when=lambda seen: "year" in seen.body["meta_fields"]))
     handbook.backend.faults.append(faults.on(pump.id, faults.reply(status=502), times=failures))
