@@ -86,7 +86,8 @@ def rank_hits(windows: Mapping[GroupQuery, Window], wordings: Sequence[str], is_
         Hit(hit.chunk, {query.question: rank}, {query.question: hit.passages}, hit.is_pinned or rank == 1, hit.copies)
         for rank, hit in enumerate(kept, 1)
     ]
-    below_threshold = [chunk for hit in scored if hit not in kept for chunk in (hit.chunk, *hit.copies)]
+    kept_set = set(kept)
+    below_threshold = [chunk for hit in scored if hit not in kept_set for chunk in (hit.chunk, *hit.copies)]
 
     words = "".join(scorer.searchable_hits)
     file_names = "\n".join({hit.document_name for hit in candidates})
