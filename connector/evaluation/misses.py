@@ -26,18 +26,20 @@ class Miss(NamedTuple):
 
 def next_step(cause: Cause, format_name: str, has_reranker: bool) -> str:
     """Return advice that suits the cause and the settings in use."""
-    compare = " Use --compare to see whether the reranker is the cause." if has_reranker else ""
+    try_compare = " Use --compare to see whether the reranker is the cause." if has_reranker else ""
     match cause:
         case Cause.NO_DOCUMENT:
             return "Correct the row in the question file, or upload the document to a dataset that is searched."
         case Cause.NOT_RETURNED:
             return (
                 "Check that the answer matches the text of one chunk in RAGFlow. If it does, add the question's words "
-                f"to the document or to the chunk's keywords, or try another embedding model.{compare}"
+                f"to the document or to the chunk's keywords, or try another embedding model.{try_compare}"
             )
         case Cause.RANKED_LOW:
-            reranker = compare or " A reranker may help: set RAGFLOW_RERANK_ID."
-            return f"Give the document a file name that says what it covers, and remove outdated copies.{reranker}"
+            reranker_advice = try_compare or " A reranker may help: set RAGFLOW_RERANK_ID."
+            return (
+                f"Give the document a file name that says what it covers, and remove outdated copies.{reranker_advice}"
+            )
         case Cause.CUT:
             compact = "" if format_name == "compact" else " RAGFLOW_FORMAT=compact fits more text in the same bytes."
             return f"Raise RAGFLOW_MAX_BYTES if your client shows that much.{compact}"

@@ -12,7 +12,7 @@ from connector import limits
 from connector.errors import ArgumentError, SettingsError
 from connector.evaluation.judge import comparable
 from connector.retrieval.arguments import SearchArguments
-from connector.text import decode, one_line, quote, some
+from connector.text import decode, one_line, quote, size, some
 
 logger = logging.getLogger(__name__)
 
@@ -73,18 +73,25 @@ def _parse(text: str) -> list[Question]:
     if not rows:
         raise ValueError("The file has no questions. Add a row for each question below the header.")
     questions = [_question(number, dict(zip(columns, cells, strict=False))) for number, cells in rows]
+    _warn_of_ignored_columns(header, [cells for _, cells in rows])
+    _warn_of_short_answers(questions)
+    return questions
 
-    filled = sorted({index for _, cells in rows for index, cell in enumerate(cells) if cell})
+
+def _warn_of_ignored_columns(header: _Header, rows: Sequence[list[str]]) -> None:
+    columns = _column_names(header.cells)
+    filled = sorted({index for cells in rows for index, cell in enumerate(cells) if cell})
     ignored = [
         quote(header.cells[index] or f"column {index + 1}") for index in filled if columns[index] not in _COLUMNS
     ]
     if ignored:
         logger.warning("These columns are ignored: %s. The known columns are %s.", some(ignored), some(_COLUMNS))
-    if short := [
-        str(question.row) for question in questions if 0 < len(question.answer.encode()) < _SHORT_ANSWER_BYTES
-    ]:
-        logger.warning("A very short answer can be found by chance. Copy a phrase in these rows: %s.", some(short))
-    return questions
+
+
+def _warn_of_short_answers(questions: Sequence[Question]) -> None:
+    rows = [str(question.row) for question in questions if 0 < size(question.answer) < _SHORT_ANSWER_BYTES]
+    if rows:
+        logger.warning("A very short answer can be found by chance. Copy a phrase in these rows: %s.", some(rows))
 
 
 def _rows(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:

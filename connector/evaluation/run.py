@@ -61,7 +61,7 @@ async def evaluate(
 ) -> Evaluation:
     """Run the questions concurrently. After each search, call `on_progress` with the total number of searches."""
     settings = connector.settings
-    call = Call(Ragflow(connector, settings.api_key), settings)  # Long lists may take longer than one tool call.
+    call = Call(Ragflow(connector, settings.api_key), settings)  # No call deadline, because lists can be long.
     try:
         datasets = await resolve.datasets(call)  # If RAGFlow is down, only this request has to fail.
         configured = Configuration(settings.max_bytes, await rerankers.resolve(call, settings.rerank_id))

@@ -42,7 +42,7 @@ class FileCache:
 
     def __init__(self, connections: int) -> None:
         self.concurrency = max(connections // 2, 1)  # Half of the connections stay free for other callers.
-        self.slots = asyncio.Semaphore(self.concurrency)  # Held while a document is read from RAGFlow.
+        self.semaphore = asyncio.Semaphore(self.concurrency)  # Held while a document is read from RAGFlow.
         self.locks = WeakValueDictionary[Hashable, asyncio.Lock]()  # By document id.
         self.failures = LRUCache[Hashable, File](_MAX_FAILURES)  # The last failed read, by API key and document id.
         self._entries = OrderedDict[Hashable, _Entry]()

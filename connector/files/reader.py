@@ -99,6 +99,6 @@ class Reader:
     async def _fetch(self, document: Document, from_chunks: bool) -> File:
         if not from_chunks and document.dataset_id in self._owner_only:
             raise OwnerOnly
-        async with self._cache.slots:
+        async with self._cache.semaphore:
             with self._call.ragflow.limited_to(connections=1) as ragflow:
                 return await (content.read_chunks if from_chunks else content.download)(ragflow, document)

@@ -29,7 +29,7 @@ from connector.text import quote
 logger = logging.getLogger(__name__)
 
 PROXY_HINT = "Check HTTP_PROXY and HTTPS_PROXY, or add RAGFlow's host to NO_PROXY."
-KEY_SHARE = 4 / 5  # See `ConnectionLimits`.
+KEY_SHARE = 4 / 5  # The share of the connections that one API key may use for one group of requests.
 
 _DNS_CACHE_SECONDS = 300
 _CONNECT_TIMEOUT = 10

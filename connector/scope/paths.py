@@ -7,7 +7,7 @@ from typing import NamedTuple
 from connector.errors import ArgumentError, Missing
 from connector.models import Document, without_dot_slash
 from connector.scope import names
-from connector.scope.patterns import Pattern, is_pattern
+from connector.scope.patterns import Pattern, is_pattern, split_path
 from connector.tasks import in_thread, yielding
 from connector.text import first_of, fold, quote
 
@@ -46,7 +46,7 @@ async def matching(references: Sequence[str], documents: Sequence[Document]) -> 
 
 def _normalized(reference: str) -> str:
     """Return a path with forward slashes, and without `./` or a slash at either end."""
-    return "/".join(part for part in reference.replace("\\", "/").split("/") if part not in ("", "."))
+    return "/".join(split_path(reference))
 
 
 def _is_folder(reference: str) -> bool:

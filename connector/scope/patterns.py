@@ -17,12 +17,17 @@ def is_pattern(reference: str) -> bool:
     return bool(_WILDCARD.search(reference))
 
 
+def split_path(path: str) -> list[str]:
+    """Split a path at slashes and backslashes, and drop the empty parts and each `.`."""
+    return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
+
+
 class Pattern:
     """A pattern that ignores letter case. Without a slash, it matches file names in every folder."""
 
     def __init__(self, text: str) -> None:
         text = fold(text).replace("\\", "/")
-        parts = [part for part in text.split("/") if part not in ("", ".")]
+        parts = split_path(text)
         if "/" not in text:
             parts.insert(0, _ANY_FOLDERS)
         if text.endswith("/"):

@@ -41,7 +41,6 @@ def add_manuals(backend):
     manuals.add("notes.md", [f"Pump seal note {number}." for number in range(15)])
     manuals.add("old.md", ["A seal costs nine euros."])
     manuals.add("long.md", [f"Motor noise.\n\n{(FILLER * 5 + chr(10) * 2) * 24}The fan is painted blue."])
-    return manuals
 
 
 ONE_OF_EACH = [

@@ -4,6 +4,8 @@ import json
 
 from tests.fake.files import ServesFiles, upload
 
+EVERY_FILE = ["guides/pump.rst", "pump.pdf", "src/queue.ts"]
+
 
 def on_pages(index):
     return [[index + 6, 10, 200, 30, 60]]

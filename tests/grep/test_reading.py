@@ -10,10 +10,8 @@ from inline_snapshot import snapshot
 from connector import limits
 from tests.fake import faults
 from tests.fake.files import upload
-from tests.grep.library import all_pages, files, grep, on_pages
+from tests.grep.library import EVERY_FILE, all_pages, files, grep, on_pages
 from tests.harness import connect, notes
-
-EVERY_FILE = ["guides/pump.rst", "pump.pdf", "src/queue.ts"]
 
 
 async def test_a_warm_call_only_checks_the_lists(library):

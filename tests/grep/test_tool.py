@@ -5,10 +5,8 @@ from inline_snapshot import snapshot
 
 from tests.fake import KEY
 from tests.fake.files import upload
-from tests.grep.library import all_pages, files, grep
+from tests.grep.library import EVERY_FILE, all_pages, files, grep
 from tests.harness import connect, notes
-
-EVERY_FILE = ["guides/pump.rst", "pump.pdf", "src/queue.ts"]
 
 
 async def test_text_files_give_lines_and_a_pdf_gives_pages(library_of_each_version):
