@@ -4,6 +4,10 @@ The SDK's transport (version 2.4) has three problems. It accepts lines of any le
 not a JSON object, and it drops pending responses when stdin is closed. `_StdioAdapter` replaces the SDK's stdin and
 stdout files to fix all three. When the SDK is given files, it no longer redirects stray prints away from stdout, so
 this module does that too.
+
+The SDK also lets the first request of a connection fix the protocol revision. Copilot CLI sends `server/discover`, and
+sends `initialize` if it gets no reply in 10 seconds, as during a slow start. The SDK would refuse that `initialize`.
+So an opening `server/discover` is served as a connection of its own, and the next request fixes the revision.
 """
 
 import asyncio
@@ -37,24 +41,33 @@ async def serve(service: Service) -> None:
     settings = service.settings
     with log.non_blocking(settings), closing(pipes.Stdout()) as stdout, redirect_stdout(sys.stderr):
         adapter: Any = _StdioAdapter(stdout, drain_seconds=settings.timeout + limits.SHUTDOWN_GRACE_SECONDS)
-        async with stdio_server(adapter, adapter) as (incoming, outgoing):
-            await service.server.run(incoming, outgoing, service.server.create_initialization_options())
+        while not adapter.input_ended:
+            async with stdio_server(adapter, adapter) as (incoming, outgoing):
+                await service.server.run(incoming, outgoing, service.server.create_initialization_options())
 
 
 class _StdioAdapter:
     """Acts as both stdin and stdout for the SDK, which only iterates over one and writes to and flushes the other."""
 
     def __init__(self, stdout: pipes.Stdout, drain_seconds: float) -> None:
+        self.input_ended = False
+        self._lines = pipes.read_lines()
         self._stdout = stdout
         self._drain_seconds = drain_seconds
         self._pending_ids: set[str] = set()
         self._response_sent = asyncio.Event()
+        self._opening_method: object = None  # The method of the current connection's first request.
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        """Yield each valid line. At the end of input, wait until all requests are answered or the timeout passes."""
-        async for line in pipes.read_lines():
+        """Yield the valid lines of one connection. Then wait until all requests are answered or the timeout passes."""
+        self._opening_method = None
+        async for line in self._lines:
             if line.text.strip() and self._accept(line):
                 yield line.text
+            if self._opening_method == "server/discover":
+                break
+        else:
+            self.input_ended = True
         with suppress(TimeoutError):
             async with asyncio.timeout(self._drain_seconds):
                 while self._pending_ids:
@@ -81,8 +94,9 @@ class _StdioAdapter:
         match message:
             case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
                 self._pending_ids.discard(str(request_id))
-            case {"method": _, "id": request_id} if type(request_id) in (int, str):
+            case {"method": method, "id": request_id} if type(request_id) in (int, str):
                 self._pending_ids.add(str(request_id))
+                self._opening_method = self._opening_method or method
             case _ if not isinstance(message, dict):
                 return self._refuse(line, types.INVALID_REQUEST, "Send one JSON object per line, and no batches.")
         return True

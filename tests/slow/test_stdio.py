@@ -58,6 +58,29 @@ async def test_2026_needs_no_handshake_and_the_log_has_no_key_or_question(backen
     assert "valve" not in log
 
 
+@pytest.mark.parametrize("attempts", [1, 2])
+async def test_initialize_is_accepted_after_a_discover_that_the_client_gave_up_on(backend, attempts):
+    """Copilot CLI sends these lines if the server takes over 10 seconds to start."""
+    discover = "".join(line("server/discover", f"discover-{n}", _meta=MODERN) for n in range(attempts))
+    cancel = line("notifications/cancelled", requestId="discover-0")
+    replies, _ = await piped(backend, discover + cancel + handshake("2025-11-25") + call())
+    assert "2026-07-28" in replies["discover-0"]["result"]["supportedVersions"]
+    assert replies[1]["result"]["protocolVersion"] == "2025-11-25"
+    assert "pump and valve" in replies[2]["result"]["content"][0]["text"]
+
+
+async def test_a_request_after_discover_fixes_the_revision(backend):
+    discover = line("server/discover", 0, _meta=MODERN)
+    replies, _ = await piped(backend, discover + call(2, _meta=MODERN) + handshake() + call(3, _meta=MODERN))
+    assert replies[1]["error"]["code"] == -32022
+    assert [replies[id]["result"]["isError"] for id in (2, 3)] == [False, False]
+
+
+async def test_a_discover_after_the_handshake_does_not_end_the_session(backend):
+    replies, _ = await piped(backend, handshake() + line("server/discover", 0, _meta=MODERN) + call())
+    assert replies[2]["result"]["isError"] is False
+
+
 async def test_bad_lines_do_not_end_the_session(backend):
     huge = call(3, "x" * limits.MESSAGE_BYTES * 3)
     id_last = (
