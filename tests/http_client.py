@@ -1,6 +1,7 @@
 """Clients for a server that runs in HTTP mode."""
 
 from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
 
 import aiohttp
 import httpx2
@@ -23,9 +24,9 @@ TOKEN = bearer("the-token")
 
 @asynccontextmanager
 async def assistant_at(url, headers, mode="auto", timeout=60):
-    """Connect an MCP client. It uses legacy SSE if the URL ends in /sse, and streamable HTTP otherwise."""
+    """Connect an MCP client. It uses legacy SSE if the path ends in /sse, and streamable HTTP otherwise."""
     async with httpx2.AsyncClient(headers=headers, timeout=timeout) as http:
-        sse = url.rstrip("/").endswith("/sse")
+        sse = urlsplit(url).path.rstrip("/").endswith("/sse")
         transport = sse_client(url, headers) if sse else streamable_http_client(url, http_client=http)
         async with Client(transport, mode="legacy" if sse else mode) as client:
             await client.list_tools()

@@ -21,7 +21,9 @@ from connector.errors import Busy, ConnectorError
 from connector.models import Json, Reply
 from connector.output.masking import Masker
 from connector.ragflow import Connector, Ragflow
+from connector.server import client_defaults
 from connector.server.quota import Quota
+from connector.settings import Settings
 from connector.tasks import in_thread
 from connector.text import count, encodable, quote, size
 from connector.tools.base import Tool
@@ -83,7 +85,13 @@ class CallRunner:
 
     def new_call(self, context: ServerRequestContext) -> Call:
         key = self._caller_key(context) or self._settings.api_key
-        return Call(Ragflow.for_one_call(self._connector, key), self._settings)
+        return Call(Ragflow.for_one_call(self._connector, key), self.client_settings(context))
+
+    def client_settings(self, context: ServerRequestContext) -> Settings:
+        """Return the server's settings, with the defaults that an HTTP client has set in the address."""
+        if context.request is None:
+            return self._settings
+        return self._settings.model_copy(update=client_defaults.parse(context.request.query_params))
 
     def masker(self, context: ServerRequestContext) -> Masker:
         return Masker(self._settings, self._caller_key(context))

@@ -26,7 +26,7 @@ def refusal(status: int, message: str, **headers: str) -> Response:
     return JSONResponse({"error": message}, status, headers)
 
 
-def _log_and_refuse(scope: Scope, status: int, message: str, **headers: str) -> Response:
+def log_and_refuse(scope: Scope, status: int, message: str, **headers: str) -> Response:
     """Build an error response. Log the reason too, because a client may hide it: VS Code shows an OAuth dialog."""
     address, _ = scope.get("client") or ("an unknown address", 0)
     logger.warning("Refused a caller at %s with HTTP %d: %s", address, status, message)
@@ -66,7 +66,7 @@ class Gate:
         for origin in headers.getlist("origin"):
             if _host_name(origin) not in _LOOPBACK and origin.lower() not in self._origins:
                 message = "This Origin is not allowed. The operator can add it to MCP_ALLOWED_ORIGINS."
-                return _log_and_refuse(scope, 403, message)
+                return log_and_refuse(scope, 403, message)
         return None
 
     def _check_host(self, scope: Scope, headers: Headers) -> Response | None:
@@ -75,7 +75,7 @@ class Gate:
             host = headers.get("host", "").lower()
             if host not in self._hosts and _host_name(f"//{host}") not in (*_LOOPBACK, *self._hosts):
                 message = "This Host is not allowed. The operator can add it to MCP_ALLOWED_HOSTS."
-                return _log_and_refuse(scope, 421, message)
+                return log_and_refuse(scope, 421, message)
         return None
 
     def _authenticate(self, scope: Scope, headers: Headers) -> Response | None:
@@ -89,7 +89,7 @@ class Gate:
         if not credentials:
             wanted = "the server's token (MCP_AUTH_TOKEN)" if self._mode == "token" else "your RAGFlow API key"
             message = f"{cause}. Send {wanted} as Authorization: Bearer, api_key or x-api-key."
-            return _log_and_refuse(scope, 401, message, WWW_Authenticate="Bearer")
+            return log_and_refuse(scope, 401, message, WWW_Authenticate="Bearer")
         # The SDK accepts messages for a legacy SSE stream only from the client_id that opened the stream.
         scope["user"] = AuthenticatedUser(
             AccessToken(token=credentials[0], client_id=_digest(credentials[0]), scopes=[])

@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
+from urllib.parse import urlencode
 
 from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -18,10 +19,11 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from connector import limits
-from connector.errors import ConnectorError
+from connector.errors import ConnectorError, SettingsError
 from connector.ragflow import Connector, Ragflow
 from connector.ragflow.cache import Cache
-from connector.server.gate import Gate, client_id, origins, refusal
+from connector.server import client_defaults
+from connector.server.gate import Gate, client_id, log_and_refuse, origins, refusal
 from connector.server.metrics import Metrics
 from connector.server.quota import Quota
 from connector.server.service import Service
@@ -47,7 +49,7 @@ def application(service: Service) -> Starlette:
         await probe_connector.close()
 
     def gated(paths: tuple[str, ...], app: ASGIApp, methods: list[str] | None = None) -> list[Route]:
-        return [Route(path, Gate(app, settings), methods=methods) for path in paths]
+        return [Route(path, Gate(_check_client_defaults(app), settings), methods=methods) for path in paths]
 
     routes = [
         *gated(("/mcp", "/mcp/"), body_reader.wrap(streamable.handle)),
@@ -73,6 +75,20 @@ def _metrics_auth_settings(settings: Settings) -> Settings:
     if settings.auth_mode == "passthrough":
         return settings.model_copy(update={"auth": "token", "api_key": ""})
     return settings
+
+
+def _check_client_defaults(app: ASGIApp) -> ASGIApp:
+    """Return an ASGI app that refuses an invalid default in the address, and passes other requests to `app`."""
+
+    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            client_defaults.parse(Request(scope).query_params)
+        except SettingsError as error:
+            await log_and_refuse(scope, 400, str(error))(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return checked
 
 
 class _BodyReader:
@@ -187,14 +203,16 @@ class _LegacySse:
             await refusal(503, message, Retry_After="5")(scope, receive, send)
             return
 
-        async def send_without_path(message: Message) -> None:
-            """Remove the path from the endpoint URL. The SDK cannot write a URL without a path."""
+        async def send_with_own_endpoint(message: Message) -> None:
+            """Remove the path from the endpoint URL that the SDK writes, and add the client's defaults to its query."""
             if message.get("body", b"").startswith(b"event: endpoint"):
-                message = {**message, "body": message["body"].replace(b"/?", b"?")}
+                defaults = urlencode(client_defaults.parse(Request(scope).query_params))
+                url_start = f"?{defaults}&" if defaults else "?"
+                message = {**message, "body": message["body"].replace(b"/?", url_start.encode())}
             await send(message)
 
         try:
-            async with self._transport.connect_sse(scope, receive, send_without_path) as (incoming, outgoing):
+            async with self._transport.connect_sse(scope, receive, send_with_own_endpoint) as (incoming, outgoing):
                 await self._server.run(incoming, outgoing, self._server.create_initialization_options())
         finally:
             self._quota.release(client)

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from connector.server.resources import ResourceHandlers
 
 _NAME = "ragflow-mcp-connector"
-_LIST_CACHE = CacheHint(60_000, "public")  # These lists are the same for every caller.
+# A shared cache must not store the lists. They need a credential, and the tool list shows the client's own defaults.
+_LIST_CACHE = CacheHint(60_000, "private")
 # Since protocol revision 2026-07-28, each result carries the server's identity. The tool list must stay small, so it
 # carries a version without the icon.
 _SHORT_SERVER_INFO = {types.SERVER_INFO_META_KEY: {"name": _NAME, "version": __version__}}
@@ -63,7 +64,8 @@ class Service:
         return ResourceHandlers(self.calls)
 
     async def _list_tools(self, context: ServerRequestContext, params: object) -> types.ListToolsResult:
-        definitions = [guidance.tool_definition(tool, self.settings) for tool in self._tools.values()]
+        settings = self.calls.client_settings(context)
+        definitions = [guidance.tool_definition(tool, settings) for tool in self._tools.values()]
         return types.ListToolsResult(tools=definitions, _meta=_SHORT_SERVER_INFO)
 
     async def _call_tool(
