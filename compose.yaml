@@ -1,4 +1,4 @@
-# A sidecar to a RAGFlow that compose already runs. See docs/container.md.
+# A sidecar to a RAGFlow that compose already runs. See docs/deployment.md.
 name: ragflow-mcp
 
 services:
@@ -13,7 +13,6 @@ services:
       RAGFLOW_API_KEY: ${RAGFLOW_API_KEY:?set it in .env to a RAGFlow API key}
       # Not the RAGFLOW_BASE_URL of .env: that is usually localhost, which in here is the sidecar.
       RAGFLOW_BASE_URL: ${SIDECAR_RAGFLOW_URL:-http://ragflow-cpu}
-      RAGFLOW_FORMAT: ${RAGFLOW_FORMAT:-compact}
       # These come from the shell or .env, if set there.
       RAGFLOW_TIMEOUT:
       RAGFLOW_DATASETS:
@@ -23,6 +22,7 @@ services:
       RAGFLOW_HEADERS:
       RAGFLOW_MASK_SECRETS:
       RAGFLOW_SYNC:
+      RAGFLOW_FORMAT:
       RAGFLOW_MAX_BYTES:
       RAGFLOW_TOOLS:
       RAGFLOW_CHAT:

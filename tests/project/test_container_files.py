@@ -42,6 +42,11 @@ def test_the_sidecar_stop_grace_period_is_longer_than_the_timeout():
     assert int(SIDECAR["stop_grace_period"].removesuffix("s")) > settings.Settings().timeout
 
 
+def test_the_sidecar_has_the_servers_default_format():
+    """Programs parse the sidecar's results as JSON. An assistant chooses `compact` in the address."""
+    assert SIDECAR["environment"]["RAGFLOW_FORMAT"] is None
+
+
 def test_the_sidecar_receives_every_setting():
     """If compose did not pass on RAGFLOW_DATASETS from .env, every search would cover all datasets."""
     host_only = {"RAGFLOW_API_KEY_FILE", "RAGFLOW_CA_BUNDLE", "MCP_HOST", "MCP_PORT"}
