@@ -13,19 +13,48 @@ from connector import __version__
 from connector.errors import SettingsError
 from connector.settings import VARIABLES
 
-_COMMANDS = ("search", "sync", "eval", "doctor")
 _SEARCH_FLAGS = {"dataset_ids": "--dataset", "document_ids": "--document", "page": "--page", "page_size": "--page-size"}
 _COMMAND_FLAGS = {"sync": ("name", "link_base", "dry_run", "watch", "force"), "eval": ("min", "json", "compare")}
 _DEMO_QUESTIONS = Path(__file__).parent / "demo" / "questions.csv"
-_DESCRIPTION = """Search RAGFlow from an MCP client. With no command, start the server.
 
-commands:
+_SERVER_HELP = """Search RAGFlow from an MCP client. With no command, start the server.
+
+commands, each with its own --help:
   search QUESTION   print the hits for a question
   sync FOLDER       keep a dataset in sync with a folder
   eval FILE         measure how often the search finds the answers to your questions
   doctor            check the settings and the connection to RAGFlow
 
 Each setting can also be given as the environment variable shown after its flag."""
+_SEARCH_HELP = """Print the hits for a question, in full. The question "*" lists the datasets.
+
+example:
+  ragflow-mcp search "How often is the shaft seal replaced?" --demo"""
+_SYNC_HELP = """Upload a folder's new and edited files to a dataset, and delete the documents of
+removed files. Hidden files and those in .gitignore or .ragflowignore are left out.
+
+example:
+  ragflow-mcp sync handbook --dry-run"""
+_EVAL_HELP = """Run your own questions, print how many answers were found, and explain each miss.
+FILE is a CSV with the columns question, document or answer (or both), and
+optionally dataset.
+
+example:
+  ragflow-mcp eval --demo"""
+_DOCTOR_HELP = """Check the settings, the connection, the key and the datasets, and try a search.
+Run this where the server runs, with the same settings.
+
+example:
+  ragflow-mcp doctor --ragflow-base-url http://localhost:9380"""
+_SETTINGS_HINT = "Settings such as RAGFLOW_API_KEY apply too. ragflow-mcp --help lists them."
+
+# The usage and the description of each command.
+_COMMANDS = {
+    "search": ("search QUESTION", _SEARCH_HELP),
+    "sync": ("sync FOLDER", _SYNC_HELP),
+    "eval": ("eval FILE", _EVAL_HELP),
+    "doctor": ("doctor", _DOCTOR_HELP),
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +92,7 @@ class _Parser(argparse.ArgumentParser):
     """Raises SettingsError where argparse would print the usage and exit."""
 
     def error(self, message: str) -> NoReturn:
-        raise SettingsError(f"{message}. See ragflow-mcp --help.")
+        raise SettingsError(f"{message}. See {self.prog} --help.")
 
 
 def flag(variable: str) -> str:
@@ -71,56 +100,54 @@ def flag(variable: str) -> str:
     return "--" + variable.lower().replace("_", "-")
 
 
-def parser() -> argparse.ArgumentParser:
+def parser(command: str = "serve") -> argparse.ArgumentParser:
+    """Return a parser whose --help describes `command`.
+
+    The parser accepts the flags of all commands, because a flag may come before its command.
+    """
+    usage, description = _COMMANDS.get(command, ("[COMMAND]", _SERVER_HELP))
     result = _Parser(
-        "ragflow-mcp",
-        usage="%(prog)s [search QUESTION | sync FOLDER | eval FILE | doctor] [--demo [FOLDER]] [options]",
-        description=_DESCRIPTION,
+        f"ragflow-mcp {command}" if command in _COMMANDS else "ragflow-mcp",
+        usage=f"ragflow-mcp {usage} [options]",
+        description=description,
+        epilog=_SETTINGS_HINT if command in _COMMANDS else None,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    result.add_argument("words", nargs="*", help=argparse.SUPPRESS)
-    result.add_argument("--version", action="version", version=__version__)
-    result.add_argument(
-        "--demo",
-        nargs="?",
-        const="",
-        metavar="FOLDER",
-        help="instead of RAGFlow, use keyword search over a folder's text and source files (default: a sample)",
-    )
-    search = result.add_argument_group("search")
-    for argument, name in _SEARCH_FLAGS.items():
-        if argument.endswith("_ids"):
-            takes = "a name, id, path, folder/ or pattern" if argument == "document_ids" else "a name or id"
-            search.add_argument(name, dest=argument, action="append", metavar="NAME", help=f"{takes}; repeatable")
-        else:
-            search.add_argument(name, dest=argument, metavar="N")
-    sync = result.add_argument_group("sync", "--dataset NAME is the dataset to write to (default: the folder's name)")
-    sync.add_argument(
-        "--name",
-        help="this folder's name among those synced to the dataset (default: matched by name, git remote and files)",
-    )
-    sync.add_argument(
-        "--link-base", metavar="URL", help="give each document a link made of this URL and the file's path"
-    )
-    sync.add_argument("--dry-run", action="store_true", help="print what would change, and change nothing")
-    sync.add_argument("--watch", action="store_true", help="sync again whenever a file changes")
-    sync.add_argument(
-        "--force", action="store_true", help="delete even if a folder is empty, or most documents would be deleted"
-    )
-    evaluation = result.add_argument_group(
-        "eval", "FILE is a CSV with the columns question, document or answer (or both), and optionally dataset"
-    )
-    evaluation.add_argument(
-        "--min", type=_percent, metavar="PERCENT", help="exit with status 1 if a smaller share of answers is found"
-    )
-    evaluation.add_argument("--json", action="store_true", help="print the report as JSON")
-    evaluation.add_argument(
-        "--compare", action="store_true", help="also measure with 16,000 bytes, and without the reranker if one is set"
-    )
-    settings = result.add_argument_group("settings")
+
+    def add(name: str, help_by_command: dict[str, str], **options: Any) -> None:
+        result.add_argument(name, help=help_by_command.get(command, argparse.SUPPRESS), **options)
+
+    add("words", {}, nargs="*")
+    add("--version", {"serve": "print the version and exit"}, action="version", version=__version__)
+    demo = "instead of RAGFlow, use keyword search over a folder's text and source files (default: a sample)"
+    add("--demo", dict.fromkeys(("serve", "search", "eval", "doctor"), demo), nargs="?", const="", metavar="FOLDER")
+    dataset = {
+        "search": "search only this dataset, by name or id; repeatable",
+        "sync": "the dataset to write to (default: the folder's name)",
+    }
+    add("--dataset", dataset, dest="dataset_ids", action="append", metavar="NAME")
+    document = "search only this document: a name, id, path, folder/ or pattern; repeatable"
+    add("--document", {"search": document}, dest="document_ids", action="append", metavar="NAME")
+    add("--page", {"search": "the page of hits (default: 1)"}, metavar="N")
+    add("--page-size", {"search": "hits per page (default: 10)"}, metavar="N")
+
+    sync_name = "this folder's name among those synced to the dataset (default: matched by name, git remote and files)"
+    add("--name", {"sync": sync_name})
+    add("--link-base", {"sync": "give each document a link made of this URL and the file's path"}, metavar="URL")
+    add("--dry-run", {"sync": "print what would change, and change nothing"}, action="store_true")
+    add("--watch", {"sync": "sync again whenever a file changes"}, action="store_true")
+    force = "delete even if a folder is empty, or most documents would be deleted"
+    add("--force", {"sync": force}, action="store_true")
+
+    minimum = "exit with status 1 if a smaller share of answers is found"
+    add("--min", {"eval": minimum}, type=_percent, metavar="PERCENT")
+    add("--json", {"eval": "print the report as JSON"}, action="store_true")
+    compare = "also measure with 16,000 bytes, and without the reranker if one is set"
+    add("--compare", {"eval": compare}, action="store_true")
+
     for variable, field in VARIABLES.items():
-        settings.add_argument(flag(variable), dest=variable, help=(field.description or "").replace("`", ""))
+        add(flag(variable), {"serve": (field.description or "").replace("`", "")}, dest=variable)
     return result
 
 
@@ -134,7 +161,7 @@ def _percent(text: str) -> float:
 
 
 def parse(argv: Sequence[str]) -> Flags:
-    argument_parser = parser()
+    argument_parser = parser(next((word for word in argv if word in _COMMANDS), "serve"))
     parsed, unknown = argument_parser.parse_known_intermixed_args(_disambiguate_demo(argument_parser, list(argv)))
     if unknown:
         name, _, _ = unknown[0].partition("=")  # The value is not shown, because it may be a key.
