@@ -37,7 +37,7 @@ jobs:
           jq -r '"name=\(.name)", "source=\(.repository.url)", "image=\(.packages[0].identifier | split(":")[0])"' \
             dist/server.json >> "$GITHUB_OUTPUT"
           echo "version=$version" >> "$GITHUB_OUTPUT"
-      - uses: docker/setup-qemu-action@v3
+      - uses: docker/setup-qemu-action@v4
       - uses: docker/setup-buildx-action@v4
       - uses: docker/login-action@v4
         with:
