@@ -9,7 +9,12 @@ RESEARCH ?= How often is the shaft seal replaced, how often are the bearings gre
 
 # From another folder, so that a .env meant for a real RAGFlow does not apply.
 demo: install
-	@cd examples && "$(BIN)/python" search.py "$(QUESTION)" --demo
+	@cd examples && "$(BIN)/python" search.py "$(QUESTION)" --demo --log-level warning
+	@echo
+	@echo 'That is what an assistant receives. To ask something else: make demo QUESTION="Who is on call?"'
+	@echo 'Next, connect your assistant (docs/clients.md), or point the server at your RAGFlow:'
+	@echo '  cp .env.example .env   # and fill in the address and the API key'
+	@echo '  $(VENV)/bin/ragflow-mcp doctor'
 
 research: install
 	@cd examples && "$(BIN)/python" research.py "$(RESEARCH)" --demo
@@ -63,9 +68,10 @@ lock:
 
 $(VENV)/.runtime: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.12")'
-	$(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/pip" install -q --disable-pip-version-check --require-hashes -r requirements.txt
-	"$(BIN)/pip" install -q --disable-pip-version-check --no-deps -e .
+	@echo "Installing into $(VENV) ..."
+	@$(PYTHON) -m venv "$(VENV)"
+	@"$(BIN)/pip" install -q --disable-pip-version-check --require-hashes -r requirements.txt
+	@"$(BIN)/pip" install -q --disable-pip-version-check --no-deps -e .
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime requirements-dev.txt

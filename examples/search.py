@@ -14,7 +14,8 @@ from mcp.types import TextContent
 async def main(question: str, *flags: str) -> bool:
     server = StdioServerParameters(command=sys.executable, args=["-m", "mcp_app", *flags], env=dict(os.environ))
     async with Client(server) as client:
-        result = await client.call_tool("ragflow_retrieval", {"question": question, "format": "markdown"})
+        result = await client.call_tool("ragflow_retrieval", {"question": question, "format": "compact"})
+    print(f"Question: {question}\n")
     print(*(block.text for block in result.content if isinstance(block, TextContent)))
     return result.is_error
 
