@@ -1,4 +1,4 @@
-"""Limits on requests, tool arguments and RAGFlow's replies. The table in docs/deployment.md is generated from them."""
+"""Limits on requests, tool arguments and RAGFlow's replies. The table in docs/settings.md is generated from them."""
 
 MIB = 1024 * 1024
 
@@ -43,6 +43,9 @@ GREP_MATCH_BYTES = 8 * MIB  # What one search remembers of its matches. All sear
 SOURCE_FILE_BYTES = 1 * MIB
 SOURCE_FILE_TOKENS = 150_000  # While a file is parsed, each token takes several hundred bytes of memory.
 SOURCE_FILE_SECONDS = 5  # The CPU time for parsing one file.
+SOURCE_NESTING = 100  # The depth of scopes in one file.
+MINIFIED_TOKENS = 5000  # A file counts as minified if it exceeds both this limit and the next.
+MINIFIED_TOKENS_PER_LINE = 100
 SOURCE_FILES = 10_000  # Per call.
 SOURCE_BYTES = 32 * MIB  # Per call.
 SOURCE_TOKENS = 5_000_000  # Per call, and in the cache. A parsed token takes up to 50 bytes of memory.

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from connector import flags, limits
 from connector.models import Json
+from connector.ragflow.paging import MAX_LIST_BYTES
 from connector.server.tools import TOOLS, Tool
 from connector.settings import VARIABLES, Settings
+from connector.sync.local_file import MAX_FILE_BYTES
 
 ROOT = Path(__file__).parent.parent
 _GENERATED_BLOCK = re.compile(r"(?s)(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)")
@@ -81,7 +83,7 @@ def _settings_table() -> str:
 def _limits_table() -> str:
     error = "A tool error that names the argument"
     return _markdown_table(
-        ("Input", "Limit", "Past it"),
+        ("Input", "Limit", "What happens past the limit"),
         (
             ("A line on stdin", f"{limits.MESSAGE_BYTES // limits.MIB} MiB", "JSON-RPC error -32600"),
             ("An HTTP body", f"{limits.MESSAGE_BYTES // limits.MIB} MiB", "HTTP 413"),
@@ -106,7 +108,13 @@ def _limits_table() -> str:
                 f"{limits.REPLY_BYTES // limits.MIB} MiB once decompressed, and {limits.REPLY_VALUES:,} values",
                 "A tool error",
             ),
+            (
+                "The hits in one reply from RAGFlow",
+                f"{limits.HITS_BYTES // limits.MIB} MiB, or less if a search sends many requests",
+                "Fewer hits are requested, and a note says so",
+            ),
             ("A list from RAGFlow", f"{limits.LISTED_ROWS:,} rows", "A tool error"),
+            ("All lists of one call", f"{MAX_LIST_BYTES // limits.MIB} MiB of memory", "A tool error"),
             ("A picture", f"{limits.PICTURE_BYTES // limits.MIB} MiB", "It is left out, with a note"),
             ("`text` of `ragflow_grep`", f"{limits.NAME_CHARACTERS} characters on one line", error),
             ("A document for `ragflow_grep`", f"{limits.FILE_BYTES // limits.MIB} MiB", "A note names it as skipped"),
@@ -121,6 +129,23 @@ def _limits_table() -> str:
                 f"{limits.SOURCE_FILES:,} files, {limits.SOURCE_BYTES // limits.MIB} MiB "
                 f"and {limits.SOURCE_TOKENS:,} tokens",
                 "A tool error that advises `document_ids`",
+            ),
+            (
+                "One source file",
+                f"{limits.SOURCE_FILE_BYTES // limits.MIB} MiB, {limits.SOURCE_FILE_TOKENS:,} tokens, "
+                f"{limits.SOURCE_NESTING} nested scopes and {limits.SOURCE_FILE_SECONDS} seconds of parsing",
+                "A note names it as skipped",
+            ),
+            (
+                f"A source file of over {limits.MINIFIED_TOKENS:,} tokens",
+                f"{limits.MINIFIED_TOKENS_PER_LINE} tokens per line",
+                "A note names it as minified and skipped",
+            ),
+            ("A file for `sync`", f"{MAX_FILE_BYTES // limits.MIB} MiB", "The file is reported as failed"),
+            (
+                "The file for `eval`",
+                f"{limits.EVAL_QUESTIONS:,} questions and {limits.EVAL_FILE_BYTES // 1_000_000} MB",
+                "Exit status 2",
             ),
         ),
     )

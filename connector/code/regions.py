@@ -10,10 +10,9 @@ from operator import itemgetter
 
 from tree_sitter import Node
 
+from connector import limits
 from connector.code.file_summary import CLASS_KINDS, FUNCTION_KINDS, TOP_LEVEL, Definition, Module, Scope, key_of
 from connector.code.source import Match, Syntax, UnreadableSource, line_of
-
-_MAX_DEPTH = 100
 
 
 @dataclass(slots=True)
@@ -108,7 +107,7 @@ class Regions:
         return signature
 
     def _nest(self, outer: Region, extent: Node, node: Node, scope: Scope, prefix: str | None) -> Region:
-        if outer.depth >= _MAX_DEPTH:
+        if outer.depth >= limits.SOURCE_NESTING:
             raise UnreadableSource("nested too deeply")
         self._regions.append(
             Region(*extent.byte_range, node, outer, scope, prefix, scope is outer.scope, outer.depth + 1)

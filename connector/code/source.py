@@ -23,9 +23,6 @@ _TOKEN = re.compile(  # An approximation that suits all the languages. A comment
     rb"""(?:\#|//).* | /\*[\s\S]*?(?:\*/|\Z) | (\"\"\"|''')[\s\S]*?(?:\1|\Z) | "[^"\n]*" | '[^'\n]*' | \w+ | \S""",
     re.VERBOSE,
 )
-# A file counts as minified if it exceeds both of these limits.
-_MINIFIED_TOKENS = 5000
-_MINIFIED_TOKENS_PER_LINE = 100
 _READ_BYTES = 4096
 
 
@@ -132,8 +129,8 @@ def last_line_of(node: Node) -> int:
 def _count_tokens(source: bytes) -> int:
     """Count the tokens, which predict memory better than bytes do, and refuse a file that has too many."""
     tokens = sum(1 for _ in islice(_TOKEN.finditer(source), limits.SOURCE_FILE_TOKENS + 1))
-    if tokens > max(_MINIFIED_TOKENS, _MINIFIED_TOKENS_PER_LINE * source.count(b"\n")):
-        raise UnreadableSource(f"minified, with over {_MINIFIED_TOKENS_PER_LINE} tokens per line")
+    if tokens > max(limits.MINIFIED_TOKENS, limits.MINIFIED_TOKENS_PER_LINE * source.count(b"\n")):
+        raise UnreadableSource(f"minified, with over {limits.MINIFIED_TOKENS_PER_LINE} tokens per line")
     if tokens > limits.SOURCE_FILE_TOKENS:
         raise UnreadableSource(f"over {limits.SOURCE_FILE_TOKENS:,} tokens")
     return tokens
