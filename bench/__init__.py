@@ -1,1 +1,1 @@
-"""Benchmarks. docs/performance.md explains them."""
+"""Benchmarks. docs/benchmarks.md explains them."""

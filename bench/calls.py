@@ -2,7 +2,7 @@
 
 python -m bench.calls TRUTH.json FOLDER
 
-docs/code.md describes the two formats of the truth: a compiler's edges, and a trace of a Python package's tests.
+docs/benchmarks.md describes the two formats of the truth: a compiler's edges, and a trace of a Python package's tests.
 """
 
 import json

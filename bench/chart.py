@@ -1,4 +1,4 @@
-"""Draw docs/answers.svg from the tables of held-out questions in docs/answers.md: `python -m bench.chart`."""
+"""Draw docs/answers.svg from the tables of held-out questions in docs/benchmarks.md: `python -m bench.chart`."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-_PAGE = Path(__file__).parent.parent / "docs" / "answers.md"
+_PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 _TABLE = re.compile(r"(?m)^\| (Work documents|Short facts) \|.*\n((?:\|.*\n)+)")
 _ROW = re.compile(r"(?m)^\| \**([^|,*]+)[^|]* \| \d+ \|" + r" ([\d.]+) / [\d.]+ \|" * 3)
 _SERIES = {"RAGFlow's own reply": "#9aa0a6", "json": "#6fa8dc", "compact": "#1c4587"}
@@ -21,7 +21,7 @@ def draw() -> None:
         _draw_panel(axes, title, _ROW.findall(table))
     panels[0].set_ylabel("Answers within 8,000 bytes, %")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=len(_SERIES), frameon=False)
-    figure.savefig(_PAGE.with_suffix(".svg"), metadata={"Date": None, "Creator": None})
+    figure.savefig(_PAGE.with_name("answers.svg"), metadata={"Date": None, "Creator": None})
 
 
 def _draw_panel(axes: Axes, title: str, rows: list[tuple[str, ...]]) -> None:

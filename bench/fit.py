@@ -93,7 +93,7 @@ def fit(examples: Sequence[Example]) -> dict[str, float]:
 def _source(fitted: dict[str, float]) -> str:
     """Return the source code of weights.py."""
     entries = "".join(f'    "{name}": {round(value, 2)},\n' for name, value in fitted.items())
-    docstring = '"""Written by `python -m bench.fit`. docs/answers.md describes the features."""'
+    docstring = '"""Written by `python -m bench.fit`. docs/architecture.md describes the features."""'
     return f"{docstring}\n\nWEIGHTS = {{\n{entries}}}\n"
 
 

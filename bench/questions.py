@@ -1,4 +1,4 @@
-"""Read question files, which contain questions, answers, chunks and RAGFlow's rankings. See docs/answers.md."""
+"""Read question files, which contain questions, answers, chunks and RAGFlow's rankings. See docs/benchmarks.md."""
 
 import json
 import re

@@ -1,6 +1,7 @@
 """Measure how often a result contains the answer: `python -m bench.recall FILE_OR_FOLDER...`.
 
-The real server runs over stdio, against a backend that replays the files' rankings. docs/answers.md has the method.
+The real server runs over stdio, against a backend that replays the files' rankings. The method is in
+docs/benchmarks.md.
 """
 
 import argparse

@@ -55,4 +55,4 @@ def write(url: str, root: Path) -> Path:
 
 if __name__ == "__main__":
     written = write(" ".join(sys.argv[1:]), ROOT).relative_to(ROOT)
-    print(f"Wrote {written} and dist/server.json. docs/releasing.md says how to submit them.")
+    print(f"Wrote {written} and dist/server.json. docs/contributing.md says how to submit them.")

@@ -1,6 +1,6 @@
 """Estimate the probability that each passage answers a question, as a softmax over weighted sums of its features.
 
-docs/answers.md describes the features and how their weights are fitted.
+docs/architecture.md describes the features and how their weights are fitted.
 """
 
 import math

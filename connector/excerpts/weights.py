@@ -1,4 +1,4 @@
-"""Written by `python -m bench.fit`. docs/answers.md describes the features."""
+"""Written by `python -m bench.fit`. docs/architecture.md describes the features."""
 
 WEIGHTS = {
     "bm25": 10.89,

@@ -17,7 +17,7 @@ LIST_BUDGET_BYTES = 96 * limits.MIB
 
 
 class Connector:
-    """The session and caches for one RAGFlow server. Every cache key starts with a digest of the caller's API key."""
+    """The session and caches for one RAGFlow server. Each key in these caches includes a digest of the API key."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

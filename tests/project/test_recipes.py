@@ -3,27 +3,36 @@
 import json
 import re
 import shlex
+import tomllib
 from itertools import pairwise
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
 
 from connector import flags, settings
+from connector.server import client_defaults
 from tests.harness import ROOT
 
 IMAGE = "ragflow-mcp-connector"
-NAMES = ("clients", "container", "deployment", "migrating", "releasing", "settings", "sync")
-PAGES = {name: (ROOT / name).read_text("utf-8") for name in ("README.md", *(f"docs/{name}.md" for name in NAMES))}
+PAGES = {
+    page.relative_to(ROOT).as_posix(): page.read_text("utf-8")
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+}
 COMPOSE = (ROOT / "compose.yaml").read_text()
 BLOCKS = [block for page in PAGES.values() for block in MarkdownIt().parse(page) if block.type == "fence"]
 COMMANDS = [line for block in BLOCKS if block.info == "sh" for line in block.content.replace("\\\n", " ").splitlines()]
+CLIENT_LINES = [line for line in COMMANDS if re.match(r"(copilot|codex|gemini|opencode) mcp ", line)]
 CLIENT_FILES = [json.loads(block.content) for block in BLOCKS if re.search('"(servers|mcpServers)"', block.content)]
 
 
 def server_of(file):
     (server,) = (file.get("servers") or file["mcpServers"]).values()
     return server
+
+
+def defaults_in(url):
+    return client_defaults.parse(dict(parse_qsl(urlsplit(url).query)))
 
 
 def passed_to_container(words):
@@ -36,7 +45,7 @@ def passed_to_container(words):
 def test_a_client_file_starts_a_compact_server(server, tmp_path):
     filled = {name: re.sub(r"\$\{input:.*\}", "typed", value) for name, value in server["env"].items()}
     loaded = settings.load({}, {"RAGFLOW_API_KEY": "inherited"} | filled, tmp_path)
-    assert loaded.format == "compact"
+    assert (loaded.format, loaded.max_bytes) == ("compact", 8000)
     arguments = server["args"]
     if server["command"] == "docker":
         assert passed_to_container(arguments) == {*server["env"], "RAGFLOW_API_KEY"}
@@ -44,6 +53,28 @@ def test_a_client_file_starts_a_compact_server(server, tmp_path):
         assert "localhost" not in loaded.base_url
     else:
         assert (server["command"], arguments[0], arguments[2]) == ("uvx", "--from", "ragflow-mcp")
+
+
+def test_a_client_file_for_the_sidecar_chooses_compact_in_the_address():
+    urls = [server["url"] for server in map(server_of, CLIENT_FILES) if "url" in server]
+    assert [defaults_in(url) for url in urls] == [{"format": "compact"}]
+
+
+@pytest.mark.parametrize("line", CLIENT_LINES)
+def test_a_command_line_client_gets_compact_results_of_16000_bytes(line, tmp_path):
+    words = shlex.split(line)
+    if url := next((word for word in words if word.startswith("http://")), None):
+        assert defaults_in(url) == {"format": "compact", "max_bytes": 16000}
+        assert f"'{url}'" in line  # Without quotes, the shell would end the command at the `&`.
+        return
+    if "printf" in words:
+        entry = tomllib.loads(words[words.index("printf") + 1].replace("\\n", "\n"))["mcp_servers"]["ragflow"]
+        assert entry["required"] is True
+        assert "RAGFLOW_API_KEY" in entry["env_vars"]
+        words = [entry["command"], *entry["args"]]
+    (program,) = (index for index, word in enumerate(words) if word.endswith("ragflow-mcp"))
+    loaded = settings.load(flags.parse(words[program + 1 :]).settings, {}, tmp_path)
+    assert (loaded.format, loaded.max_bytes) == ("compact", 16000)
 
 
 @pytest.mark.parametrize("file", CLIENT_FILES)
@@ -86,7 +117,8 @@ def test_clients_use_the_sidecars_port():
     assert ports == set(re.findall(r"SIDECAR_PORT:-(\d+)", COMPOSE))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/migrating.md"])
+@pytest.mark.parametrize("page", PAGES)
 def test_every_variable_exists(page):
     known = {*settings.VARIABLES, "MCP_BASE_URL", *re.findall(r"\$\{(\w+)", COMPOSE)}
-    assert set(re.findall(r"\b(?:RAGFLOW|MCP|SIDECAR)_[A-Z_]+\b", PAGES[page])) <= known
+    # RAGFLOW_MCP_* are the variables of RAGFlow's own server.
+    assert set(re.findall(r"\b(?!RAGFLOW_MCP_)(?:RAGFLOW|MCP|SIDECAR)_[A-Z_]+\b", PAGES[page])) <= known
