@@ -7,7 +7,7 @@ this module does that too.
 
 The SDK also lets the first request of a connection fix the protocol revision. Copilot CLI sends `server/discover`, and
 sends `initialize` if it gets no reply in 10 seconds, as during a slow start. The SDK would refuse that `initialize`.
-So an opening `server/discover` is served as a connection of its own, and the next request fixes the revision.
+So if only `server/discover` came before it, this module ends the SDK's connection and opens another on the same pipes.
 """
 
 import asyncio
@@ -40,34 +40,41 @@ _ID_LAST = re.compile(rf"{_ID} \s* \}} \s* \Z", re.VERBOSE | re.ASCII)
 async def serve(service: Service) -> None:
     settings = service.settings
     with log.non_blocking(settings), closing(pipes.Stdout()) as stdout, redirect_stdout(sys.stderr):
-        adapter: Any = _StdioAdapter(stdout, drain_seconds=settings.timeout + limits.SHUTDOWN_GRACE_SECONDS)
-        while not adapter.input_ended:
-            async with stdio_server(adapter, adapter) as (incoming, outgoing):
-                await service.server.run(incoming, outgoing, service.server.create_initialization_options())
+        adapter = _StdioAdapter(stdout, drain_seconds=settings.timeout + limits.SHUTDOWN_GRACE_SECONDS)
+        await _serve_connection(service, adapter)
+        if adapter.deferred_initialize:
+            await _serve_connection(service, adapter)
+
+
+async def _serve_connection(service: Service, adapter: Any) -> None:
+    async with stdio_server(adapter, adapter) as (incoming, outgoing):
+        await service.server.run(incoming, outgoing, service.server.create_initialization_options())
 
 
 class _StdioAdapter:
     """Acts as both stdin and stdout for the SDK, which only iterates over one and writes to and flushes the other."""
 
     def __init__(self, stdout: pipes.Stdout, drain_seconds: float) -> None:
-        self.input_ended = False
+        self.deferred_initialize: pipes.Line | None = None  # The request that opens the second connection.
         self._lines = pipes.read_lines()
         self._stdout = stdout
         self._drain_seconds = drain_seconds
         self._pending_ids: set[str] = set()
         self._response_sent = asyncio.Event()
-        self._opening_method: object = None  # The method of the current connection's first request.
+        self._saw_discover = False
+        self._saw_other_request = False
 
     async def __aiter__(self) -> AsyncIterator[str]:
         """Yield the valid lines of one connection. Then wait until all requests are answered or the timeout passes."""
-        self._opening_method = None
+        if line := self.deferred_initialize:
+            self.deferred_initialize, self._saw_discover = None, False
+            self._accept(line)
+            yield line.text
         async for line in self._lines:
             if line.text.strip() and self._accept(line):
                 yield line.text
-            if self._opening_method == "server/discover":
+            if self.deferred_initialize:
                 break
-        else:
-            self.input_ended = True
         with suppress(TimeoutError):
             async with asyncio.timeout(self._drain_seconds):
                 while self._pending_ids:
@@ -83,7 +90,7 @@ class _StdioAdapter:
         """Do nothing, because each line is flushed when it is written."""
 
     def _accept(self, line: pipes.Line) -> bool:
-        """Return whether the SDK should get this line. Track the id of a request, and answer an invalid line."""
+        """Return whether the SDK should get this line now. Track the id of a request, and answer an invalid line."""
         if line.too_long:
             reason = f"The message is over {limits.MESSAGE_BYTES // limits.MIB} MiB. Send a shorter one."
             return self._refuse(line, types.INVALID_REQUEST, reason)
@@ -94,9 +101,13 @@ class _StdioAdapter:
         match message:
             case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
                 self._pending_ids.discard(str(request_id))
+            case {"method": "initialize", "id": _} if self._saw_discover and not self._saw_other_request:
+                self.deferred_initialize = line
+                return False
             case {"method": method, "id": request_id} if type(request_id) in (int, str):
                 self._pending_ids.add(str(request_id))
-                self._opening_method = self._opening_method or method
+                self._saw_discover |= method == "server/discover"
+                self._saw_other_request |= method != "server/discover"
             case _ if not isinstance(message, dict):
                 return self._refuse(line, types.INVALID_REQUEST, "Send one JSON object per line, and no batches.")
         return True

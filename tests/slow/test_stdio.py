@@ -76,6 +76,12 @@ async def test_a_request_after_discover_fixes_the_revision(backend):
     assert [replies[id]["result"]["isError"] for id in (2, 3)] == [False, False]
 
 
+async def test_a_request_without_its_revision_does_not_lock_a_2026_client_out(backend):
+    replies, _ = await piped(backend, line("server/discover", 0, _meta=MODERN) + line("ping", 1) + call(_meta=MODERN))
+    assert replies[1]["error"]["code"] == -32602
+    assert replies[2]["result"]["isError"] is False
+
+
 async def test_a_discover_after_the_handshake_does_not_end_the_session(backend):
     replies, _ = await piped(backend, handshake() + line("server/discover", 0, _meta=MODERN) + call())
     assert replies[2]["result"]["isError"] is False
