@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from connector import limits
-from connector.errors import ArgumentError
+from connector.errors import ArgumentError, validation_reason
 from connector.models import Json
 from connector.text import encodable, quote, some
 
@@ -274,9 +274,7 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
         description = cls.model_fields[name].description
         if problem["type"] == "missing" and len(problem["loc"]) == 1:
             return f"{name} is missing or blank. Send it: {description}"
-        reason = re.sub(r"^Value error, |, unable to .*| after validation", "", problem["msg"])
-        reason = re.sub(r"^(Input|String|List|Value) should", "it should", reason)
-        return f"{name} is not valid: {reason}. Correct it and call again."
+        return f"{name} is not valid: {validation_reason(problem['msg'])}. Correct it and call again."
 
 
 class ListArguments(Arguments, frozen=True):

@@ -1,5 +1,6 @@
 """Failures that a user can act on. Each message gives the cause, then the next step."""
 
+import re
 from typing import NamedTuple, Self
 
 from connector import limits
@@ -110,3 +111,9 @@ class TooLarge(Refused):
 
 class ModelFailed(Refused):
     """An embedding, rerank or chat model behind RAGFlow failed."""
+
+
+def validation_reason(message: str) -> str:
+    """Reword a Pydantic error message, so that it can follow "X is not valid:"."""
+    reason = re.sub(r"^Value error, |, unable to .*| after validation", "", message)
+    return re.sub(r"^(Input|String|List|Value) should", "it should", reason)

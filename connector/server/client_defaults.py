@@ -4,21 +4,20 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from connector.errors import SettingsError
+from connector.errors import SettingsError, validation_reason
 from connector.settings import Settings
 from connector.text import quote
 
-# A tool call can choose both of these itself, so the address gives a client no new rights.
-_PARAMETERS = {"format", "max_bytes"}
+# The setting for each accepted spelling, in lower case. Add only settings that cannot widen what a client may access.
+_SETTINGS = {"format": "format", "max_bytes": "max_bytes", "max-bytes": "max_bytes", "maxbytes": "max_bytes"}
 
 
 def parse(query: Mapping[str, str]) -> dict[str, object]:
     """Return the settings that the query sets, or raise SettingsError. Other parameters may be meant for a proxy."""
-    given = {name: value for name, value in query.items() if name in _PARAMETERS and value}
+    given = {_SETTINGS[name.lower()]: value for name, value in query.items() if name.lower() in _SETTINGS and value}
     try:
         return Settings.model_validate(given).model_dump(include=set(given))
     except ValidationError as error:
         problem = error.errors()[0]
-    name = str(problem["loc"][0])
-    reason = problem["msg"].replace("Input should", "it should")
+    name, reason = str(problem["loc"][0]), validation_reason(problem["msg"])
     raise SettingsError(f"{name} {quote(given[name])} in the server's address is not valid: {reason}.")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from connector.errors import SettingsError
+from connector.errors import SettingsError, validation_reason
 from connector.settings import env_file
 from connector.settings.field_types import unquote
 from connector.settings.model import VARIABLES, Settings
@@ -174,7 +174,7 @@ def _validate(values: _RawSettings, demo: bool) -> Settings:
         return Settings.model_validate({name: value.text for name, value in values.items()} | {"demo": demo})
     except ValidationError as error:
         problem = error.errors()[0]
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    reason = validation_reason(problem["msg"])
     if not problem["loc"]:  # The error comes from a rule that involves several settings.
         raise SettingsError(reason)
     name = str(problem["loc"][0])

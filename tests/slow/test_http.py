@@ -95,7 +95,8 @@ async def test_an_invalid_default_in_the_address_is_refused_by_name(backend, tok
     cases = {
         "format=compakt": "format “compakt” in the server's address is not valid: it should be 'json', 'compact'",
         "format=compact?max_bytes=16000": "format “compact?max_bytes=16000”",
-        "format=compact&max_bytes=16k": "max_bytes “16k”",
+        "Format=compact&max-bytes=16k": "max_bytes “16k”",
+        "maxBytes=16,000": "max_bytes “16,000” in the server's address is not valid: it should be a valid integer.",
         "max_bytes=16": "max_bytes “16” in the server's address is not valid: it should be greater than or equal to",
     }
     for query, message in cases.items():
