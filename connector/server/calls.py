@@ -21,7 +21,6 @@ from connector.errors import Busy, ConnectorError
 from connector.models import Json, Reply
 from connector.output.masking import Masker
 from connector.ragflow import Connector, Ragflow
-from connector.server import client_defaults
 from connector.server.quota import Quota
 from connector.settings import Settings
 from connector.tasks import in_thread
@@ -91,7 +90,7 @@ class CallRunner:
         """Return the server's settings, with the defaults that an HTTP client has set in the address."""
         if context.request is None:
             return self._settings
-        return self._settings.model_copy(update=client_defaults.parse(context.request.query_params))
+        return self._settings.model_copy(update=context.request.scope["client_defaults"])
 
     def masker(self, context: ServerRequestContext) -> Masker:
         return Masker(self._settings, self._caller_key(context))

@@ -49,7 +49,7 @@ def application(service: Service) -> Starlette:
         await probe_connector.close()
 
     def gated(paths: tuple[str, ...], app: ASGIApp, methods: list[str] | None = None) -> list[Route]:
-        return [Route(path, Gate(_check_client_defaults(app), settings), methods=methods) for path in paths]
+        return [Route(path, Gate(_with_client_defaults(app), settings), methods=methods) for path in paths]
 
     routes = [
         *gated(("/mcp", "/mcp/"), body_reader.wrap(streamable.handle)),
@@ -77,18 +77,18 @@ def _metrics_auth_settings(settings: Settings) -> Settings:
     return settings
 
 
-def _check_client_defaults(app: ASGIApp) -> ASGIApp:
-    """Return an ASGI app that refuses an invalid default in the address, and passes other requests to `app`."""
+def _with_client_defaults(app: ASGIApp) -> ASGIApp:
+    """Return an ASGI app that stores the client's defaults in `scope["client_defaults"]`, or refuses a bad value."""
 
-    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+    async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            client_defaults.parse(Request(scope).query_params)
+            scope["client_defaults"] = client_defaults.parse(Request(scope).query_params)
         except SettingsError as error:
             await log_and_refuse(scope, 400, str(error))(scope, receive, send)
         else:
             await app(scope, receive, send)
 
-    return checked
+    return wrapper
 
 
 class _BodyReader:
@@ -203,16 +203,16 @@ class _LegacySse:
             await refusal(503, message, Retry_After="5")(scope, receive, send)
             return
 
-        async def send_with_own_endpoint(message: Message) -> None:
+        async def send_with_new_endpoint(message: Message) -> None:
             """Remove the path from the endpoint URL that the SDK writes, and add the client's defaults to its query."""
             if message.get("body", b"").startswith(b"event: endpoint"):
-                defaults = urlencode(client_defaults.parse(Request(scope).query_params))
+                defaults = urlencode(scope["client_defaults"])
                 url_start = f"?{defaults}&" if defaults else "?"
                 message = {**message, "body": message["body"].replace(b"/?", url_start.encode())}
             await send(message)
 
         try:
-            async with self._transport.connect_sse(scope, receive, send_with_own_endpoint) as (incoming, outgoing):
+            async with self._transport.connect_sse(scope, receive, send_with_new_endpoint) as (incoming, outgoing):
                 await self._server.run(incoming, outgoing, self._server.create_initialization_options())
         finally:
             self._quota.release(client)
