@@ -13,8 +13,12 @@ from connector import __version__
 from connector.errors import SettingsError
 from connector.settings import VARIABLES
 
-_SEARCH_FLAGS = {"dataset_ids": "--dataset", "document_ids": "--document", "page": "--page", "page_size": "--page-size"}
-_COMMAND_FLAGS = {"sync": ("name", "link_base", "dry_run", "watch", "force"), "eval": ("min", "json", "compare")}
+# The flags that belong to each command, by the names under which argparse stores their values.
+_COMMAND_FLAGS = {
+    "sync": ("name", "link_base", "dry_run", "watch", "force"),
+    "eval": ("min", "json", "compare"),
+    "search": ("dataset_ids", "document_ids", "page", "page_size"),
+}
 _DEMO_QUESTIONS = Path(__file__).parent / "demo" / "questions.csv"
 
 _SERVER_HELP = """Search RAGFlow from an MCP client. With no command, start the server.
@@ -178,11 +182,9 @@ def parse(argv: Sequence[str]) -> Flags:
     if sync:
         values.pop("dataset_ids", None)
     for owner, names in _COMMAND_FLAGS.items():
-        if owner != command and (misplaced := [flag(name) for name in names if name in values]):
-            argument_parser.error(f"{misplaced[0]} belongs to the {owner} command")
-    search = {name: values[name] for name in _SEARCH_FLAGS if name in values}
-    if search and command != "search":
-        argument_parser.error(f"{_SEARCH_FLAGS[next(iter(search))]} belongs to the search command")
+        if owner != command and (misplaced := [name.removesuffix("_ids") for name in names if name in values]):
+            argument_parser.error(f"{flag(misplaced[0])} belongs to the {owner} command")
+    search = {name: values[name] for name in _COMMAND_FLAGS["search"] if name in values}
     settings = {name: values[name] for name in VARIABLES if name in values}
     evaluation = _eval_flags(argument_parser, parsed, rest) if command == "eval" else None
     return Flags(command, settings, {"question": " ".join(rest), **search}, demo, sync, evaluation)
