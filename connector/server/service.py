@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from connector.server.resources import ResourceHandlers
 
 _NAME = "ragflow-mcp-connector"
-# A shared cache must not store the lists. They need a credential, and the tool list shows the client's own defaults.
+# The tool and prompt lists are private: they need a credential, and the tool list shows the client's own defaults.
 _LIST_CACHE = CacheHint(60_000, "private")
 # Since protocol revision 2026-07-28, each result carries the server's identity. The tool list must stay small, so it
 # carries a version without the icon.

@@ -5,9 +5,9 @@ not a JSON object, and it drops pending responses when stdin is closed. `_StdioA
 stdout files to fix all three. When the SDK is given files, it no longer redirects stray prints away from stdout, so
 this module does that too.
 
-The SDK also lets the first request of a connection fix the protocol revision. Copilot CLI sends `server/discover`, and
-sends `initialize` if it gets no reply in 10 seconds, as during a slow start. The SDK would refuse that `initialize`.
-So if only `server/discover` came before it, this module ends the SDK's connection and opens another on the same pipes.
+In the SDK, a connection's first request determines its protocol revision, so `initialize` is refused after
+`server/discover`. Copilot CLI sends exactly that sequence if the server takes over 10 seconds to start. When
+`initialize` follows only `server/discover`, this module therefore opens a second SDK connection on the same pipes.
 """
 
 import asyncio

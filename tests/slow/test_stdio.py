@@ -69,7 +69,7 @@ async def test_initialize_is_accepted_after_a_discover_that_the_client_gave_up_o
     assert "pump and valve" in replies[2]["result"]["content"][0]["text"]
 
 
-async def test_a_request_after_discover_fixes_the_revision(backend):
+async def test_a_request_after_discover_determines_the_revision(backend):
     discover = line("server/discover", 0, _meta=MODERN)
     replies, _ = await piped(backend, discover + call(2, _meta=MODERN) + handshake() + call(3, _meta=MODERN))
     assert replies[1]["error"]["code"] == -32022
